@@ -1,0 +1,1 @@
+"""The method behind designgap, usable from a notebook."""
