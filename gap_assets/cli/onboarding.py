@@ -1,0 +1,1 @@
+"""The commands that get a market ready: `init` and `example`."""

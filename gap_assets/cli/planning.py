@@ -1,0 +1,1 @@
+"""The commands that question a fitted study: `predict`, `score`, `simulate` and `search`."""

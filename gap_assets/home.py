@@ -1,0 +1,80 @@
+"""The home: where everything that designgap writes is kept, and how its results are read safely."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from gap_assets import store
+from gap_core.errors import InputError, suggestion
+
+SEPARATOR = "--"
+
+
+def study_key(market: str, split: str) -> str:
+    return f"{market}{SEPARATOR}{split}"
+
+
+@dataclass(frozen=True)
+class Home:
+    """The layout of a home. No file in it holds the home's own path, so it can be copied or moved."""
+
+    root: Path
+
+    @property
+    def demo(self) -> Path:
+        return self.root / "demo"
+
+    @property
+    def markets(self) -> Path:
+        return self.root / "markets"
+
+    def results(self, key: str) -> Path:
+        return self.root / "studies" / key
+
+    def summary(self, market: str) -> Path:
+        return self.root / "summaries" / f"{market}.json"
+
+    def work(self, name: str) -> Path:
+        """The intermediate files of a market or of a study, all of which can be rebuilt."""
+        return self.root / "work" / name
+
+    def lock_file(self, name: str) -> Path:
+        return self.root / "locks" / name
+
+    def lock(self, name: str, *, shared: bool = False, wait: bool = True) -> AbstractContextManager[None]:
+        return store.locked(self.lock_file(name), shared=shared, wait=wait)
+
+    def published_keys(self) -> list[str]:
+        return sorted(path.name for path in (self.root / "studies").glob(f"[!.]*{SEPARATOR}*/"))
+
+    def published_splits(self, market: str) -> list[str]:
+        prefix = study_key(market, "")
+        return [key.removeprefix(prefix) for key in self.published_keys() if key.startswith(prefix)]
+
+    @contextmanager
+    def reading(self, key: str) -> Iterator[Path]:
+        """A study's folder of results, which is not replaced until the block ends."""
+        with self.lock(f"{key}.results", shared=True):
+            yield store.standing(self.results(key))
+
+    def published_stamp(self, key: str) -> store.Stamp | None:
+        return store.read_stamp(store.standing(self.results(key)))
+
+    def publish(self, key: str, draft: Path) -> None:
+        """Replace a study's results with a sealed draft, once nobody is reading them."""
+        store.flush(draft)
+        with self.lock(f"{key}.results"):
+            store.swap_in(draft, self.results(key))
+
+
+@contextmanager
+def published_study(home: Path, key: str) -> Iterator[Path]:
+    """The folder of one whole published result. Read it inside the block: a run waits to replace it."""
+    layout = Home(home)
+    known = layout.published_keys()
+    if Path(key).name != key or SEPARATOR not in key or not store.standing(layout.results(key)).is_dir():
+        cure = suggestion(key, known) if known else "Make one with `designgap run`, or name another --home."
+        raise InputError(f"There is no study '{key}' in {home}. {cure}")
+    with layout.reading(key) as folder:
+        yield folder

@@ -1,0 +1,164 @@
+"""Folders that are whole or absent: built aside, sealed with a stamp, then swapped into place."""
+
+import ctypes
+import fcntl
+import json
+import os
+import shutil
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from gap_core.storage import FORMAT_VERSION
+
+STAMP_FILE = "stamp.json"
+_AT_WORKING_DIRECTORY = -100
+_EXCHANGE = 2  # RENAME_EXCHANGE on Linux, RENAME_SWAP on macOS
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """What a folder was built from, the files that belong in it, and facts about them for display."""
+
+    fingerprint: str
+    files: dict[str, list[int]]
+    facts: dict[str, Any]
+
+
+@contextmanager
+def locked(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[None]:
+    """Hold a lock that ends with its process. Without `wait`, a taken one raises `BlockingIOError`."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(path, os.O_CREAT | (os.O_RDONLY if shared else os.O_RDWR), 0o666)
+    try:
+        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def write_text(path: Path, text: str) -> None:
+    """Replace a file in one step."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
+    try:
+        draft.write_text(text, encoding="utf-8")
+        _flush(draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_record(path: Path, fields: Mapping[str, Any]) -> None:
+    write_text(path, json.dumps({"format_version": FORMAT_VERSION, **fields}, indent=1))
+
+
+def read_record(path: Path) -> dict[str, Any] | None:
+    """What `write_record` wrote, or None where that is missing, damaged or of another format."""
+    try:
+        fields = json.loads(path.read_text(encoding="utf-8"))
+        return fields if fields.pop("format_version") == FORMAT_VERSION else None
+    except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
+        return None
+
+
+def read_stamp(folder: Path) -> Stamp | None:
+    fields = read_record(folder / STAMP_FILE)
+    return Stamp(**fields) if fields and fields.keys() == Stamp.__annotations__.keys() else None
+
+
+def verified_stamp(folder: Path, fingerprint: str) -> Stamp | None:
+    """The folder's stamp, if it is for this fingerprint and every file is as it was sealed."""
+    stamp = read_stamp(folder)
+    if stamp is None or stamp.fingerprint != fingerprint:
+        return None
+    try:
+        return (
+            stamp if all(_measure(folder / name) == sealed for name, sealed in stamp.files.items()) else None
+        )
+    except FileNotFoundError:
+        return None
+
+
+def seal(folder: Path, fingerprint: str, facts: Mapping[str, Any]) -> Stamp:
+    paths = sorted(path for path in folder.rglob("*") if path.is_file() and path.name != STAMP_FILE)
+    files = {path.relative_to(folder).as_posix(): _measure(path) for path in paths}
+    stamp = Stamp(fingerprint, files, dict(facts))
+    write_record(folder / STAMP_FILE, asdict(stamp))
+    return stamp
+
+
+def flush(folder: Path) -> None:
+    """Put a folder's files on the disk, so that a power cut after a swap cannot empty them."""
+    for path in (*folder.rglob("*"), folder):
+        _flush(path)
+
+
+@contextmanager
+def staged(folder: Path) -> Iterator[Path]:
+    """An empty folder in which to build `folder`'s next version. The caller holds `folder`'s lock."""
+    tidy(folder)
+    draft = _beside(folder, "new")
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def swap_in(draft: Path, folder: Path) -> None:
+    """Make `draft` the folder. What stood there ends up at `draft`, for `staged` to remove."""
+    if not folder.exists():
+        draft.rename(folder)
+    elif not _exchange(draft, folder):
+        folder.rename(_beside(folder, "old"))
+        draft.rename(folder)
+        _beside(folder, "old").rename(draft)
+
+
+def standing(folder: Path) -> Path:
+    """`folder`, or its last version if a swap by two renames was cut short between them."""
+    set_aside = _beside(folder, "old")
+    return set_aside if set_aside.exists() and not folder.exists() else folder
+
+
+def tidy(folder: Path) -> None:
+    """Clear up after a process that was killed while it replaced `folder`."""
+    if (last := standing(folder)) != folder:
+        last.rename(folder)
+    for leftover in ("new", "old"):
+        shutil.rmtree(_beside(folder, leftover), ignore_errors=True)
+
+
+def _beside(folder: Path, suffix: str) -> Path:
+    return folder.with_name(f".{folder.name}.{suffix}")
+
+
+def _exchange(one: Path, other: Path) -> bool:
+    """Swap two folders in one system call. False on a file system that cannot, such as NFS."""
+    libc = ctypes.CDLL(None)
+    if hasattr(libc, "renameat2"):
+        here = _AT_WORKING_DIRECTORY
+        return libc.renameat2(here, bytes(one), here, bytes(other), _EXCHANGE) == 0
+    return hasattr(libc, "renamex_np") and libc.renamex_np(bytes(one), bytes(other), _EXCHANGE) == 0
+
+
+def _measure(path: Path) -> list[int]:
+    """Size and checksum. Buyers' columns run to gigabytes, so their size alone is taken."""
+    checksum = 0
+    if path.suffix != ".npy":
+        with path.open("rb") as file:
+            while block := file.read(2**20):
+                checksum = zlib.crc32(block, checksum)
+    return [path.stat().st_size, checksum]
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
