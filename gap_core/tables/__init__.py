@@ -1,0 +1,1 @@
+"""Users' tables and market files: reading, typing, checking and writing them."""

@@ -1,0 +1,17 @@
+"""The table formats, told apart by extension."""
+
+from pathlib import Path
+
+from gap_core.errors import InputError
+
+WRITABLE = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".parquet")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+PARQUET = (".parquet", ".pq")
+READABLE = (*WRITABLE, ".txt", ".txt.gz", *WORKBOOKS, *PARQUET)
+
+
+def extension(path: Path, known: tuple[str, ...]) -> str:
+    found = next((each for each in known if path.name.lower().endswith(each)), None)
+    if found is None:
+        raise InputError(f"{path} is not named like a table. Use one of: {', '.join(WRITABLE)}.")
+    return found

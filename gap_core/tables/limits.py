@@ -1,0 +1,20 @@
+"""The sizes that designgap takes. docs/input-files.md lists them."""
+
+from gap_core.errors import InputError
+
+MAX_ROWS = 100_000_000
+MAX_COLUMNS = 20_000
+MAX_DESIGNS = 20_000
+MAX_LEVELS = 1_000_000
+MIN_DESIGNS = 5
+MIN_FITTED_DESIGNS = 3
+
+
+def require_at_most(count: int, limit: int, things: str, where: str, cure: str) -> None:
+    if count > limit:
+        raise InputError(f"{where} has more than {limit:,} {things}, which is the limit. {cure}")
+
+
+def check_size(where: str, rows: int, columns: int) -> None:
+    require_at_most(rows, MAX_ROWS, "rows", where, "Use a random sample of them.")
+    require_at_most(columns, MAX_COLUMNS, "columns", where, "Export only those that describe the market.")
