@@ -76,7 +76,7 @@ class _Body:
 
     def batches(self, text: IO[str]) -> Iterator[pa.RecordBatch]:
         names = list(map(str, range(self.width)))
-        blank_rows, seen = [], 0
+        blank_rows, seen = list[int](), 0
         try:
             for batch in pyarrow.csv.open_csv(
                 _Utf8(text),

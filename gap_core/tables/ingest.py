@@ -36,7 +36,9 @@ def ingest(spec: MarketSpec, folder: Path) -> Market:
         needed = [*spec.design_id, *filter(None, (spec.price, spec.brand, spec.available_from))]
         designs = Source.open(spec.files(spec.designs), "designs", scratch, needed) if spec.designs else None
         staged = scratch / "market"
-        build_market(spec.name, spec, purchases, designs, StoredColumns(staged / "buyers")).save(staged)
+        build_market(spec.name, spec, purchases, designs, StoredColumns(staged / "buyers"), Notes()).save(
+            staged
+        )
         folder.mkdir(exist_ok=True)
         shutil.rmtree(folder / "buyers", ignore_errors=True)
         for path in staged.iterdir():
@@ -69,14 +71,13 @@ def market_from_tables(
             if designs is None
             else Source.open([designs], "The designs table", Path(scratch), layout.design_id)
         )
-        return build_market(name, layout, bought, listed, {})
+        return build_market(name, layout, bought, listed, {}, Notes())
 
 
 def build_market(
-    name: str, layout: Layout, purchases: Source, designs: Source | None, store: Store
+    name: str, layout: Layout, purchases: Source, designs: Source | None, store: Store, notes: Notes
 ) -> Market:
     """Each buyer column goes to `store` as soon as it is typed."""
-    notes = Notes()
     notes.add(*purchases.notes, *(designs.notes if designs else ()))
     roles = assign_roles(layout, purchases, designs or purchases)
     catalogue = Catalogue.read(designs or purchases, roles, designs is None, notes)
@@ -94,7 +95,7 @@ def build_market(
     design_table = catalogue.attributes(roles, notes)
     finder = LeakFinder(choice, design_table, [*roles.design_key, *roles.design_attributes], roles.brand)
     buyers = _buyers(purchases, roles, finder, store, notes)
-    if unsold := len(design_ids) - np.count_nonzero(np.bincount(choice)):
+    if unsold := len(design_ids) - int(np.count_nonzero(np.bincount(choice))):
         notes.add(f"Still in the market, though nobody bought them: {counted(unsold, 'design')}.")
 
     keys, anonymous = np.zeros(len(choice), np.uint64), np.ones(len(choice), bool)

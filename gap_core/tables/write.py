@@ -69,7 +69,7 @@ def _write_delimited(frame: pl.DataFrame, path: Path, separator: str, zipped: bo
     # Without the mark Excel garbles accents; plain ASCII needs none, which spares scripts from it.
     bom = any(each.str.contains(r"[^\x00-\x7f]").any() for each in [header, *texts])
     with path.open("wb") as file, gzip.GzipFile("", "wb", 3, file, mtime=0) if zipped else file as stream:
-        frame.write_csv(stream, separator=separator, include_bom=bom)  # type: ignore[call-overload]
+        frame.write_csv(stream, separator=separator, include_bom=bom)  # type: ignore[arg-type]
 
 
 def _write_sheet(frame: pl.DataFrame, path: Path) -> None:
