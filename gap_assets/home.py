@@ -1,9 +1,12 @@
 """The home: where everything that designgap writes is kept, and how its results are read safely."""
 
+import json
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from gap_assets import store
 from gap_core.errors import InputError, suggestion
@@ -13,6 +16,10 @@ SEPARATOR = "--"
 
 def study_key(market: str, split: str) -> str:
     return f"{market}{SEPARATOR}{split}"
+
+
+def read_metrics(results: Path) -> dict[str, Any]:
+    return json.loads((results / "metrics.json").read_text(encoding="utf-8"))
 
 
 @dataclass(frozen=True)
@@ -66,6 +73,16 @@ class Home:
         store.flush(draft)
         with self.lock(f"{key}.results"):
             store.swap_in(draft, self.results(key))
+
+    def set_aside(self, market: str) -> None:
+        """Move a market's results to `replaced/`, where nothing serves them and nothing is lost."""
+        archive = self.root / "replaced" / f"{market}-{time.time_ns()}"
+        archive.mkdir(parents=True)
+        for key in (study_key(market, split) for split in self.published_splits(market)):
+            with self.lock(f"{key}.study"), self.lock(f"{key}.results"):
+                self.results(key).rename(archive / key)
+        if self.summary(market).exists():
+            self.summary(market).rename(archive / "summary.json")
 
 
 @contextmanager

@@ -1,0 +1,26 @@
+# For a bare `dagster dev` in this folder: the settings of gap_assets/dagster.yaml, on the history of ./data.
+storage:
+  sqlite:
+    base_dir: data/dagster
+telemetry:
+  enabled: false
+nux:
+  enabled: false
+# Steps report through the event log, and capturing their output would hide progress bars.
+compute_logs:
+  module: dagster._core.storage.noop_compute_log_manager
+  class: NoOpComputeLogManager
+concurrency:
+  runs:
+    max_concurrent_runs: 1
+  pools:
+    granularity: op
+    default_limit: 1
+run_monitoring:
+  enabled: true
+  poll_interval_seconds: 30
+  free_slots_after_run_end_seconds: 1
+retention:
+  sensor:
+    purge_after_days:
+      skipped: 1

@@ -1,0 +1,196 @@
+"""The commands that materialize studies: `run` and `backfill`."""
+
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from gap_assets.cli.options import device_option, home_option
+from gap_core.errors import DesignGapError
+
+if TYPE_CHECKING:
+    from gap_assets.home import Home
+    from gap_assets.plan import Plan
+
+GAPS_SHOWN = 5
+MOST_RANDOM_SPLITS = 1000
+_MARKS = {"good": "+", "warn": "?", "bad": "!"}
+
+_replace_option = click.option(
+    "--replace",
+    is_flag=True,
+    help="Take the market's name from another file, and move that one's results to HOME/replaced.",
+)
+
+
+@click.command()
+@click.argument("market_file", required=False, type=click.Path(path_type=Path))
+@click.option(
+    "--split",
+    "splits",
+    multiple=True,
+    metavar="NAME",
+    help="all, random-N or a declared split. Repeat for several.  [default: all and random-0]",
+)
+@_replace_option
+@device_option
+@home_option
+def run(market_file: Path | None, splits: Sequence[str], replace: bool, device: str, home: Path) -> None:
+    """Find a market's gaps, and write its reports.
+
+    Studies that are up to date are skipped. With no MARKET_FILE, runs the simulated demo market.
+    """
+    from gap_assets.home import Home
+    from gap_assets.markets import DEFAULT_SPLITS
+
+    layout = Home(home)
+    plans = _prepare(layout, market_file, splits or DEFAULT_SPLITS, replace, device)
+    done, errors = _materialize(layout, plans, device)
+    for plan in done:
+        _print_study(layout, plan)
+    _raise_first(errors)
+
+
+@click.command()
+@click.argument("market_file", type=click.Path(path_type=Path))
+@click.option(
+    "--random",
+    "count",
+    required=True,
+    type=click.IntRange(1, MOST_RANDOM_SPLITS),
+    metavar="N",
+    help="Run random-0 to random-(N-1).",
+)
+@_replace_option
+@device_option
+@home_option
+def backfill(market_file: Path, count: int, replace: bool, device: str, home: Path) -> None:
+    """Backtest a market on random splits, and summarize them."""
+    from gap_assets.home import Home
+
+    layout = Home(home)
+    plans = _prepare(layout, market_file, [f"random-{seed}" for seed in range(count)], replace, device)
+    done, errors = _materialize(layout, plans, device)
+    for plan in done:
+        click.echo(f"{plan.key}: {layout.results(plan.key) / 'report.html'}")
+    if done:
+        _print_summary(layout, plans[0].spec.name)
+    _raise_first(errors)
+
+
+def _prepare(
+    home: "Home", market_file: Path | None, splits: Sequence[str], replace: bool, device: str
+) -> list["Plan"]:
+    """Refuse whatever can be refused before the market is registered; then plan its studies."""
+    from gap_assets import markets
+    from gap_core.simulator.demo import write_demo
+    from gap_core.tables.spec import read_market_file
+
+    if device not in ("auto", "cpu"):
+        from gap_core.model.device import pick_device
+
+        pick_device(device)
+    spec = read_market_file(market_file or write_demo(home.demo))
+    spec.source_files()
+    for split in splits:
+        spec.split_rule(split)
+    markets.register(home, spec, replace=replace)
+    snapshot = markets.snapshot(home, spec.name)
+    return [snapshot.plan(split) for split in dict.fromkeys(splits)]
+
+
+def _materialize(home: "Home", plans: list["Plan"], device: str) -> tuple[list["Plan"], list[DesignGapError]]:
+    """Run what is out of date. Returns the studies that have results, and why the others have none."""
+    from gap_assets import summary
+
+    due = [plan for plan in plans if not plan.whole_results(home)]
+    for plan in plans:
+        if plan not in due:
+            _say(f"{plan.key} is up to date.")
+    failed = (
+        _launch(home, plans[0], due, device) if due or not summary.is_current(home, plans[0].snapshot) else {}
+    )
+    done = [plan for plan in plans if plan.key not in failed]
+    stamps = filter(None, (home.published_stamp(plan.key) for plan in done))
+    for note in dict.fromkeys(note for stamp in stamps for note in stamp.facts["notes"]):
+        _say(f"Note: {note}")
+    return done, list({str(error): error for error in failed.values()}.values())
+
+
+def _launch(home: "Home", any_plan: "Plan", due: list["Plan"], device: str) -> dict[str, DesignGapError]:
+    from gap_assets import markets
+    from gap_assets.launch import Launcher, open_instance
+    from gap_assets.steps import UnusableDataError
+
+    spec, failed = any_plan.spec, {}
+    with open_instance(home) as instance:
+        launcher = Launcher(
+            home, instance, device, lambda: _say("Waiting for another run in this home to end.")
+        )
+        launcher.offer(markets.study_keys(spec.name, *spec.splits))
+        for plan in sorted(due, key=lambda each: each.split == "all"):  # Its report cites the others.
+            _say(f"Running {plan.key}.")
+            try:
+                launcher.study(plan)
+            except UnusableDataError:
+                raise
+            except DesignGapError as error:
+                failed[plan.key] = error
+        if not due or len(failed) < len(due):
+            launcher.summary(spec.name)
+    return failed
+
+
+def _raise_first(errors: list[DesignGapError]) -> None:
+    for error in errors[1:]:
+        _say(f"Error: {error}")
+    if errors:
+        raise errors[0]
+
+
+def _print_study(home: "Home", plan: "Plan") -> None:
+    from gap_assets.home import read_metrics
+
+    with home.reading(plan.key) as folder:
+        metrics = read_metrics(folder)
+    click.secho(f"\n{plan.key}", bold=True)
+    for finding in metrics["verdict"]:
+        _print_item(f"  {_MARKS[finding['tone']]} ", finding["text"])
+    for name, check in metrics["checks"].items():
+        if not check["passed"]:
+            _print_item("  ! ", f"Failed check {name}: {check['description']}")
+    click.echo(
+        "\n  Top gaps, with predicted share (80% interval):" if metrics["gaps"] else "\n  No gap was found."
+    )
+    for gap in metrics["gaps"][:GAPS_SHOWN]:
+        share = "{predicted_share:.2%} ({predicted_share_low:.2%} to {predicted_share_high:.2%})".format(
+            **gap
+        )
+        _print_item(f"  {gap['rank']}. ", f"{share}, nearest to {gap['nearest_design']}: {gap['summary']}")
+    click.echo(f"\n  Report: {folder / 'report.html'}")
+
+
+def _print_summary(home: "Home", market: str) -> None:
+    from gap_assets import summary
+
+    if stored := summary.stored(home, market):
+        click.secho(f"\n{market}, across {', '.join(stored['splits'])}", bold=True)
+        click.echo(f"  {'mean':>9} {'sd':>9} {'splits':>6}")
+        for figure in stored["figures"].values():
+            mean, spread = ("-" if figure[name] is None else f"{figure[name]:.4g}" for name in ("mean", "sd"))
+            click.echo(f"  {mean:>9} {spread:>9} {figure['n']:>6}  {figure['label']}")
+        click.echo(f"\n  Summary: {home.summary(market)}")
+
+
+def _print_item(bullet: str, text: str) -> None:
+    click.echo(
+        textwrap.fill(
+            text, 110, initial_indent=bullet, subsequent_indent=" " * len(bullet), break_on_hyphens=False
+        )
+    )
+
+
+def _say(text: str) -> None:
+    click.echo(text, err=True)

@@ -1,0 +1,72 @@
+"""Dagster runs in the calling process, recorded in the home's history."""
+
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import dagster as dg
+from sqlalchemy.exc import OperationalError
+
+from gap_assets import runs
+from gap_assets.assets import CHAIN, backtest_summary, studies
+from gap_assets.home import Home
+from gap_assets.instance import dagster_home
+from gap_assets.plan import Plan
+from gap_assets.resources import ComputeResource, HomeResource
+from gap_core.errors import DesignGapError
+
+_NO_CONSOLE_LOG = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+@contextmanager
+def open_instance(home: Home) -> Iterator[dg.DagsterInstance]:
+    try:
+        with home.lock("history"):  # Two first runs must not both create the tables.
+            instance = dg.DagsterInstance.from_config(str(dagster_home(home)))
+            instance.get_dynamic_partitions(studies.name)
+        with instance:
+            yield instance
+    except OperationalError as error:
+        raise DesignGapError(f"Dagster cannot keep the history of {home.root}: {error.orig}") from error
+
+
+@dataclass(frozen=True)
+class Launcher:
+    """A step that fails raises the error that caused it."""
+
+    home: Home
+    instance: dg.DagsterInstance
+    device: str = "auto"
+    on_wait: Callable[[], None] | None = None
+
+    def offer(self, keys: Sequence[str]) -> None:
+        self.instance.add_dynamic_partitions(studies.name, keys)
+
+    def study(self, plan: Plan) -> dg.ExecuteInProcessResult:
+        self.offer([plan.key])
+        return self.materialize("study", CHAIN, plan.key, runs.plan_tags(plan))
+
+    def summary(self, market: str) -> dg.ExecuteInProcessResult:
+        return self.materialize("summary", [backtest_summary], None, {runs.MARKET_TAG: market})
+
+    def materialize(
+        self, job_name: str, assets: Sequence[dg.AssetsDefinition], key: str | None, tags: Mapping[str, str]
+    ) -> dg.ExecuteInProcessResult:
+        resources = {
+            "home": HomeResource(path=str(self.home.root)),
+            "compute": ComputeResource(device=self.device),
+        }
+        definitions = dg.Definitions(
+            assets, jobs=[dg.define_asset_job(job_name, assets)], resources=resources
+        )
+        run_id = str(uuid.uuid4())
+        with runs.local_turn(self.home, self.instance, run_id, self.on_wait):
+            try:
+                return definitions.resolve_job_def(job_name).execute_in_process(
+                    _NO_CONSOLE_LOG, self.instance, partition_key=key, run_id=run_id, tags=tags
+                )
+            except dg.Failure as failure:
+                raise failure.__cause__ or failure from None
+            except dg.DagsterExecutionInterruptedError:
+                raise KeyboardInterrupt from None

@@ -1,0 +1,179 @@
+"""The work of each step: call `gap_core`, write into a draft folder, and return facts to show.
+
+Imports are made where they are used, so that loading the definitions costs neither torch nor Polars.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from gap_assets import sources, store, summary
+from gap_assets.home import Home
+from gap_assets.plan import Plan
+from gap_core.errors import DesignGapError, InputError
+
+if TYPE_CHECKING:
+    import torch
+
+    from gap_core.market import Market
+    from gap_core.model.gap_model import GapModel
+    from gap_core.splits import Split
+
+Facts = dict[str, Any]
+
+
+class UnusableDataError(InputError):
+    """The market's files cannot be read, so none of its studies can run."""
+
+
+class LeakError(DesignGapError):
+    def __init__(self, key: str, rows: int) -> None:
+        super().__init__(
+            f"{key}: {rows} purchases would be both fitted and tested on, so nothing was published."
+        )
+        self.rows = rows
+
+
+def output_folder(home: Home, plan: Plan, step: str) -> Path:
+    if step == "msqe_report":
+        return home.results(plan.key)
+    return home.work(plan.spec.name if step == "raw_purchases" else plan.key) / step
+
+
+@dataclass
+class Inputs:
+    """The earlier steps' outputs, loaded when first used."""
+
+    home: Home
+    plan: Plan
+    pick_device: Callable[[], "torch.device"]
+
+    def folder(self, step: str) -> Path:
+        return output_folder(self.home, self.plan, step)
+
+    @cached_property
+    def market(self) -> "Market":
+        from gap_core.market import Market
+
+        return Market.load(self.folder("raw_purchases"))
+
+    @cached_property
+    def split(self) -> "Split":
+        from gap_core.splits import Split
+
+        return Split.load(self.folder("typed_splits"))
+
+    @cached_property
+    def model(self) -> "GapModel":
+        from gap_core.model.gap_model import GapModel
+
+        return GapModel.load(self.folder("trained_model"), self.pick_device())
+
+
+def _ingest(inputs: Inputs, draft: Path) -> Facts:
+    from gap_core.tables.ingest import ingest
+
+    try:
+        market = ingest(inputs.plan.spec, draft)
+    except InputError as error:
+        raise UnusableDataError(*error.args) from error
+    finally:  # Whatever came of reading a file that changed meanwhile, result or error, is void.
+        sources.require_unchanged(inputs.plan.spec, inputs.plan.snapshot.signatures)
+    return {
+        "purchases": market.buyers.rows,
+        "designs": market.designs.rows,
+        "buyer_attributes": {each.name: each.kind for each in market.buyers.attributes},
+        "design_attributes": {each.name: each.kind for each in market.designs.attributes},
+        "files": list(inputs.plan.snapshot.hashes),
+        "notes": list(market.notes),
+    }
+
+
+def _split(inputs: Inputs, draft: Path) -> Facts:
+    from gap_core.tables.segments import make_split
+
+    plan = inputs.plan
+    split = make_split(inputs.market, plan.split, plan.spec.split_rule(plan.split))
+    facts = split.summary(inputs.market)
+    if facts["leaked_rows"]:
+        raise LeakError(plan.key, facts["leaked_rows"])
+    split.save(draft)
+    return facts
+
+
+def _encode(inputs: Inputs, draft: Path) -> Facts:
+    from gap_core.encoding import Encoders
+
+    encoders = Encoders.fit(inputs.market, inputs.split)
+    encoders.save(draft)
+    return dict(encoders.summary())
+
+
+def _fit(inputs: Inputs, draft: Path) -> Facts:
+    from gap_core.encoding import Encoders
+    from gap_core.model.fitting import fit_model
+
+    encoders = Encoders.load(inputs.folder("normalization_stats"))
+    model = fit_model(inputs.market, inputs.split, encoders, inputs.plan.spec.model, inputs.pick_device())
+    model.save(draft)
+    return dict(model.training)
+
+
+def _score_feasibility(inputs: Inputs, draft: Path) -> Facts:
+    from gap_core.evaluation.feasibility import FeasibilityScores
+
+    scores = FeasibilityScores.measure(inputs.model, inputs.market, inputs.split)
+    scores.save(draft)
+    return {**scores.figures, "device": str(inputs.pick_device())}
+
+
+def _search(inputs: Inputs, draft: Path) -> Facts:
+    from gap_core.planning.arena import build_arena
+    from gap_core.search.gaps import find_gaps
+
+    concepts = find_gaps(build_arena(inputs.model, inputs.market, inputs.split), inputs.plan.spec.search)
+    concepts.save(draft)
+    return {**concepts.summary(), "device": str(inputs.pick_device())}
+
+
+def _report(inputs: Inputs, draft: Path) -> Facts:
+    from gap_core.evaluation.feasibility import FeasibilityScores
+    from gap_core.results import write_results
+    from gap_core.search.concepts import Concepts
+
+    home, plan = inputs.home, inputs.plan
+    backtests = summary.current_backtests(home, plan.snapshot) if plan.split == "all" else []
+    last = home.published_stamp(plan.key)
+    last_is_whole = last and store.verified_stamp(home.results(plan.key), last.fingerprint)
+    write_results(
+        draft,
+        market=inputs.market,
+        split=inputs.split,
+        model=inputs.model,
+        feasibility=FeasibilityScores.load(inputs.folder("feasibility_scores")),
+        concepts=Concepts.load(inputs.folder("sampled_concepts")),
+        search=plan.spec.search,
+        market_size=plan.spec.market_size,
+        description=plan.spec.description,
+        fingerprints={**plan.fingerprints, "code": plan.snapshot.code},
+        previous=home.results(plan.key) if last_is_whole else None,
+        across_splits=summary.across_splits(home, backtests),
+    )
+    return {
+        "inputs": plan.inputs,
+        "notes": list(inputs.market.notes),
+        "cites": summary.fingerprint(backtests),
+    }
+
+
+STEPS: dict[str, Callable[[Inputs, Path], Facts]] = {
+    "raw_purchases": _ingest,
+    "typed_splits": _split,
+    "normalization_stats": _encode,
+    "trained_model": _fit,
+    "feasibility_scores": _score_feasibility,
+    "sampled_concepts": _search,
+    "msqe_report": _report,
+}
