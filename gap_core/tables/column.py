@@ -8,6 +8,7 @@ from typing import NoReturn
 import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from gap_core.errors import InputError
 from gap_core.schema import MISSING_CODE
@@ -16,6 +17,9 @@ from gap_core.tables.numerals import CellError, NumberStyle, parse_numbers
 from gap_core.tables.text import BLANKS, PLACEHOLDERS, clean, fold, natural_order, spell
 
 _DATE_CURE = "Write dates as 2024-01-31."
+_LARGEST = np.finfo(np.float32).max
+_BARE_BLANKS = {*PLACEHOLDERS, *map(str.upper, PLACEHOLDERS)}
+_BARE_BLANK_ARRAY = pl.Series(sorted(_BARE_BLANKS)).to_arrow()
 
 
 @dataclass(frozen=True)
@@ -51,11 +55,12 @@ class Piece:
 
     def plain_numbers(self) -> np.ndarray | None:
         """The values, if they are numbers already or text that needs no interpretation."""
-        if pa.types.is_dictionary(self.array.type):
+        kind = self.array.type
+        if pa.types.is_dictionary(kind):
             return None
+        if kind in (pa.string(), pa.large_string()):
+            return self._cast(self.array)
         series = self.series
-        if series.dtype == pl.String:
-            return self._cast(series) if self._cast(series.head(20)) is not None else None
         if series.dtype.is_float() or series.dtype.is_integer():
             return series.to_numpy()
         if series.dtype == pl.Boolean:
@@ -66,18 +71,27 @@ class Piece:
             else None
         )
 
-    def _cast(self, texts: pl.Series) -> np.ndarray | None:
+    def _cast(self, texts: pa.ChunkedArray) -> np.ndarray | None:
+        """The quick way, for bare numbers among bare blanks."""
+        start = texts[:5].to_pylist()
+        if not all(text is None or text in _BARE_BLANKS or text[-1:].isdigit() for text in start):
+            return None
         if self.style.decimal == "," or "." in self.style.doubtful:
-            if texts.str.contains(".", literal=True).any():
+            if pc.any(pc.match_substring(texts, ".")).as_py():
                 return None
-            texts = texts.str.replace(",", ".", literal=True) if self.style.decimal == "," else texts
-        values = texts.cast(pl.Float64, strict=False)
-        if values.null_count() > texts.null_count():
-            rest = texts.filter(values.is_null()).drop_nulls()
-            if any(fold(text) not in PLACEHOLDERS for text in rest.unique()):
-                return None
+            texts = pc.replace_substring(texts, ",", ".") if self.style.decimal == "," else texts
+        blank = pc.is_in(texts, _BARE_BLANK_ARRAY)
+        if pc.any(blank).as_py():
+            texts = pc.if_else(blank, pa.nulls(len(texts), texts.type), texts)
+        try:
+            pc.cast(texts[:50], pa.float64())  # failing on all of a long column is slow
+            values = pl.Series(pc.cast(texts, pa.float64())).to_numpy()
+        except pa.ArrowInvalid:
+            return None
         # Leading zeros mark a code, not an amount.
-        return None if texts.str.contains(r"^0[0-9]+$").any() else values.to_numpy()
+        from_zero = texts.filter(pc.starts_with(texts, "0"))
+        whole = pc.unique(from_zero.filter(pc.ascii_is_decimal(from_zero)))
+        return values if whole[:2].to_pylist() in ([], ["0"]) else None
 
 
 @dataclass(frozen=True)
@@ -124,10 +138,9 @@ class Column:
         joined = _joined(codes)
         counts = np.bincount(joined, minlength=len(spellings))
         unknown = set(map(fold, self.unknown))
-        keys = [
-            key if count and key not in unknown else ""
-            for key, count in zip(map(fold, spellings), counts.tolist(), strict=True)
-        ]
+        keys = [key if key not in unknown else "" for key in map(fold, spellings)]
+        for unused in np.flatnonzero(counts == 0):
+            keys[unused] = ""
         return Texts(joined, spellings, keys, counts, spans)
 
     @cached_property
@@ -159,9 +172,9 @@ class Column:
         values = self.plain_numbers
         if values is None:
             values = self._without_unknown(self._parsed(parse_numbers, cure))
-        if values.dtype.kind == "f":
-            too_large = np.abs(values) > np.finfo(np.float32).max
-            self.refuse_any(too_large, "is infinite or too large. Give a finite number, or empty the cell.")
+        if values.dtype.kind == "f" and max(np.fmax.reduce(values), -np.fmin.reduce(values)) > _LARGEST:
+            problem = "is infinite or too large. Give a finite number, or empty the cell."
+            self.refuse_any(np.abs(values) > _LARGEST, problem)
         return values
 
     def exact_numbers(self) -> np.ndarray:

@@ -184,7 +184,7 @@ def delimited_part(path: Path, scratch: Path) -> Part:
             tidied.seek(0)
             text = tidied
         count, read = _gather(body.batches(text), scratch / f"{uuid4().hex}.parquet")
-    marked = {cell for row in rows for cell in row[:100] if "." in cell or "," in cell}
+    marked = {cell for row in rows[: 20_000 // width + 1] for cell in row if "." in cell or "," in cell}
     notes = [f"{path.name} was read as Windows-1252. If accents look wrong, save it as UTF-8."]
     return Part(
         str(path),

@@ -93,27 +93,18 @@ def build_market(
     first, last = catalogue.availability(roles, is_date)
     _check_availability(purchases, roles, (period < first[choice]) | (period > last[choice]), notes)
     design_table = catalogue.attributes(roles, notes)
-    finder = LeakFinder(choice, design_table, [*roles.design_key, *roles.design_attributes], roles.brand)
-    buyers = _buyers(purchases, roles, finder, store, notes)
     if unsold := len(design_ids) - int(np.count_nonzero(np.bincount(choice))):
         notes.add(f"Still in the market, though nobody bought them: {counted(unsold, 'design')}.")
 
-    keys, anonymous = np.zeros(len(choice), np.uint64), np.ones(len(choice), bool)
-    if roles.buyer_id:
-        keys, anonymous = hash_ids(purchases.read(roles.buyer_id))
-        if anonymous.any():
-            notes.add(
-                f"Counted as separate buyers for lack of an id: {counted(int(anonymous.sum()), 'row')}."
-            )
+    keys, anonymous = _buyer_keys(purchases, roles, notes)
+    hasher = RowHasher(anonymous)
+    hasher.add(Attribute("(design)", "categorical", tuple(design_ids)), choice)
+    hasher.add(Attribute("(period)", "real"), period)
+    hasher.add(Attribute("(weight)", "real"), weight)
+    finder = LeakFinder(choice, design_table, [*roles.design_key, *roles.design_attributes], roles.brand)
+    buyers = _buyers(purchases, roles, finder, hasher, store, notes)
     if anonymous.any():
-        rows = slice(None) if anonymous.all() else anonymous
-        hasher = RowHasher(int(anonymous.sum()))
-        hasher.add(Attribute("(design)", "categorical", tuple(design_ids)), choice[rows])
-        hasher.add(Attribute("(period)", "real"), period[rows])
-        hasher.add(Attribute("(weight)", "real"), weight[rows])
-        for attribute in buyers.attributes:
-            hasher.add(attribute, buyers.columns[attribute.name][rows])
-        keys[rows] = hasher.hashes()
+        keys[anonymous] = hasher.hashes()
     return Market(
         name=name,
         roles=Roles(roles.design_key, roles.price, roles.brand, roles.period, is_date),
@@ -128,6 +119,16 @@ def build_market(
         available_until=last,
         notes=notes.sentences(),
     )
+
+
+def _buyer_keys(purchases: Source, roles: Assignment, notes: Notes) -> tuple[np.ndarray, np.ndarray]:
+    """The hash of each row's buyer id, and which rows have none."""
+    if not roles.buyer_id:
+        return np.zeros(purchases.rows, np.uint64), np.ones(purchases.rows, bool)
+    keys, anonymous = hash_ids(purchases.read(roles.buyer_id))
+    if anonymous.any():
+        notes.add(f"Counted as separate buyers for lack of an id: {counted(int(anonymous.sum()), 'row')}.")
+    return keys, anonymous
 
 
 def _weights(purchases: Source, roles: Assignment) -> np.ndarray:
@@ -165,7 +166,9 @@ def _check_availability(purchases: Source, roles: Assignment, outside: np.ndarra
         )
 
 
-def _buyers(purchases: Source, roles: Assignment, finder: LeakFinder, store: Store, notes: Notes) -> Table:
+def _buyers(
+    purchases: Source, roles: Assignment, finder: LeakFinder, hasher: RowHasher, store: Store, notes: Notes
+) -> Table:
     def examine(column: Column) -> tuple[Typed, Tie | None]:
         key = fold(column.name)
         typed = type_column(column, roles.types.get(key))
@@ -181,9 +184,12 @@ def _buyers(purchases: Source, roles: Assignment, finder: LeakFinder, store: Sto
             name = typed.attribute.name
             attributes.append(replace(typed.attribute, subjective=fold(name) in roles.subjective))
             store[name] = typed.values
+            hasher.add(typed.attribute, typed.values)
             ties += [tie] if tie else []
     notes.leaks = finder.leaks(ties)
     notes.suspects = [tie.name for tie in ties if is_suspect(tie) and tie.name not in notes.leaks]
+    for leak in (each for each in attributes if each.name in notes.leaks):
+        hasher.add(leak, store[leak.name], undo=True)
     kept = tuple(each for each in attributes if each.name not in notes.leaks)
     if not kept:
         raise InputError(

@@ -11,6 +11,7 @@ from gap_core.tables.column import Column
 from gap_core.tables.text import BLANKS, as_stored_number, fold
 
 _LONGEST_INTEGER = 18  # digits that always fit 64 bits
+_BLOCK = 2**15  # rows whose temporaries stay in the cache
 
 
 @dataclass(frozen=True)
@@ -83,17 +84,22 @@ def hash_ids(columns: Sequence[Column]) -> tuple[np.ndarray, np.ndarray]:
 class RowHasher:
     """Hashes purchases by what they say, for want of a buyer id. Their order and their file play no part."""
 
-    def __init__(self, rows: int) -> None:
-        self._sums = np.zeros(rows, np.uint64)
+    def __init__(self, wanted: np.ndarray) -> None:
+        self._rows = slice(None) if wanted.all() else np.flatnonzero(wanted)
+        self._sums = np.zeros(int(wanted.sum()), np.uint64)
 
-    def add(self, attribute: Attribute, values: np.ndarray) -> None:
+    def add(self, attribute: Attribute, values: np.ndarray, undo: bool = False) -> None:
         factor = hash_labels([attribute.name]) | np.uint64(1)
-        if attribute.kind == "real":
-            # Adding zero makes -0 into 0, and every NaN is given one bit pattern.
-            bits = np.where(values == values, values.astype(np.float32) + 0, np.float32("nan"))
-            self._sums += bits.view(np.uint32) * factor
-        else:
-            self._sums += np.append(hash_labels(attribute.levels) * factor, np.uint64(0)).take(values)
+        factor = -factor if undo else factor
+        level_terms = np.append(hash_labels(attribute.levels) * factor, np.uint64(0))
+        values = values[self._rows]
+        for start in range(0, len(values), _BLOCK):
+            block, sums = values[start : start + _BLOCK], self._sums[start : start + _BLOCK]
+            if attribute.kind == "real":
+                # Adding zero makes -0 into 0, and fmin gives every NaN one bit pattern.
+                sums += np.fmin(block.astype(np.float32) + 0, np.inf).view(np.uint32) * factor
+            else:
+                sums += level_terms.take(block)
 
     def hashes(self) -> np.ndarray:
         """Rows that are alike in everything are numbered, so that they do not all fall on one side."""

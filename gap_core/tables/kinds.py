@@ -160,12 +160,12 @@ def _lacks_variety(codes: np.ndarray) -> str | None:
 
 def _numbers_the_rows(values: np.ndarray) -> bool:
     """Whole numbers, all different, that count the rows from 0 or 1 or, in a long table, fill their range."""
-    rows, start = len(values), values[:1000]
-    if rows < _FEWEST_TO_JUDGE or (start % 1 != 0).any() or len(np.unique(start)) < len(start):
+    rows, start = len(values), values[:100]
+    if rows < _FEWEST_TO_JUDGE or (start % 1 != 0).any() or len(set(start.tolist())) < len(start):
         return False
     low, span = values.min(), float(values.max()) - float(values.min()) + 1
     dense = (span == rows and (low in (0, 1) or rows >= 100)) or (rows >= 100 and span <= 2 * rows)
-    return bool(dense) and len(np.unique(values)) == rows
+    return bool(dense) and bool(np.diff(np.sort(values)).all())
 
 
 def _too_varied(name: str, typed: Typed, most: float = 0.95) -> str | None:

@@ -15,7 +15,7 @@ import numpy as np
 from gap_core.schema import Attribute, Table
 from gap_core.tables.text import Lookup, words
 
-SAMPLE_ROWS = 20_000
+SAMPLE_ROWS = 10_000
 FIXED = {"real": 0.9, "binary": 0.97, "categorical": 0.9}  # of the variance, explained by the design
 SUSPECT = 0.5
 _FEWEST_PAIRS = 30
@@ -38,6 +38,14 @@ class Tie:
     evidence: str | None  # set if the column is a leak by itself
 
 
+def _tally(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Codes that keep the values' order, and each code's count. Small whole numbers are their own codes."""
+    if values.dtype.kind in "bi" and 0 <= values.min() <= values.max() < 4 * len(values):
+        codes = values.astype(np.int64)
+        return codes, np.bincount(codes)
+    return np.unique(values, return_inverse=True, return_counts=True)[1:]
+
+
 def explained(values: np.ndarray, groups: np.ndarray, real: bool) -> float:
     """The share of a column's variance that lies between groups, corrected for their number.
 
@@ -49,7 +57,7 @@ def explained(values: np.ndarray, groups: np.ndarray, real: bool) -> float:
     freedom = len(values) - np.count_nonzero(sizes)
     if freedom < _FEWEST_PAIRS:
         return 0.0
-    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+    codes, counts = _tally(values)
     if len(values) - counts.max() < 10:
         return 0.0
     if real:
@@ -57,9 +65,9 @@ def explained(values: np.ndarray, groups: np.ndarray, real: bool) -> float:
         total = ranks.var(ddof=1)
         within = (ranks**2).sum() - (np.bincount(groups, ranks) ** 2 / np.maximum(sizes, 1)).sum()
     else:
-        cells, cell_counts = np.unique(groups.astype(np.int64) * len(counts) + codes, return_counts=True)
+        cells, cell_counts = _tally(groups.astype(np.int64) * len(counts) + codes)
         total = (len(values) - (counts**2).sum() / len(values)) / (len(values) - 1)
-        within = len(values) - (cell_counts**2 / sizes[cells // len(counts)]).sum()
+        within = len(values) - (cell_counts[cells] / sizes[groups]).sum()
     return float(1 - within / freedom / total)
 
 

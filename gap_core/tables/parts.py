@@ -1,12 +1,14 @@
 """One file or data frame, opened so that a few of its columns can be read at a time."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 
 from gap_core.errors import InputError
@@ -16,6 +18,7 @@ from gap_core.tables.text import clean, fold, spell
 
 Reader = Callable[[Sequence[int]], list[pa.ChunkedArray]]
 HEAD_ROWS = 200  # of a sheet or a text file, enough to find its header and its style
+_NUMERIC = (pa.bool_(), pa.float32(), pa.float64(), pa.int8(), pa.int16(), pa.int32(), pa.int64())
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Part:
 
 def find_header(head: Sequence[Sequence[str]], label: str) -> int:
     """The first row that spans the table, which a title or a note above it does not."""
-    filled = [{position for position, cell in enumerate(row) if clean(cell)} for row in head]
+    filled = [{position for position, cell in enumerate(row) if cell.strip()} for row in head]
     if not any(filled):
         raise InputError(f"{label} is empty. Export it again, with a header row and the data below it.")
     widest = max(map(len, filled))
@@ -66,33 +69,46 @@ def in_memory(table: pa.Table) -> Reader:
     return lambda positions: [table.column(position) for position in positions]
 
 
+@contextmanager
+def _refusing_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        reason = str(error).partition("\n")[0]
+        raise InputError(f"{path} is not a readable Parquet file ({reason}). Export it again.") from None
+
+
 def parquet_part(path: Path) -> Part:
+    """Polars is the quicker at flags and numbers, and Arrow at text, which it can leave as a dictionary."""
     import pyarrow.parquet as pq
 
-    def damaged(error: Exception) -> InputError:
-        return InputError(f"{path} is not a readable Parquet file ({error}). Export it again.")
-
-    try:
-        with pq.ParquetFile(path) as file:
-            metadata, names = file.metadata, file.schema_arrow.names
-    except (pa.ArrowException, OSError) as error:
-        raise damaged(error) from None
+    with _refusing_damage(path), pq.ParquetFile(path) as file:
+        metadata, schema = file.metadata, file.schema_arrow
+    names = schema.names
     check_size(str(path), metadata.num_rows, len(names))
-    # Text that takes under three bytes a row is stored as a dictionary, and is far quicker to read as one.
+    numeric = {each.name for each in schema if each.type in _NUMERIC}
+    # Text that takes under three bytes a row was stored as a dictionary.
     chunks = map(metadata.row_group(0).column, range(metadata.num_columns)) if metadata.num_rows else ()
     repetitive = {
         each.path_in_schema for each in chunks if each.total_uncompressed_size < 3 * each.num_values
     }
+    scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
 
     def read(positions: Sequence[int]) -> list[pa.ChunkedArray]:
         wanted = [names[position] for position in positions]
-        labels = [name for name in wanted if name in repetitive]
-        try:
-            with pq.ParquetFile(path, metadata=metadata, read_dictionary=labels, pre_buffer=False) as file:
-                table = file.read(wanted)
-        except (pa.ArrowException, OSError) as error:
-            raise damaged(error) from None
-        return [table.column(name) for name in wanted]
+        arrays: dict[str, pa.ChunkedArray] = {}
+        with _refusing_damage(path):
+            if numbers := [position for position in positions if names[position] in numeric]:
+                for series in scan.select(pl.nth(numbers)).collect():
+                    arrays[series.name] = pa.chunked_array([part.to_arrow() for part in series.get_chunks()])
+            if others := [name for name in wanted if name not in numeric]:
+                labels = [name for name in others if name in repetitive]
+                with pq.ParquetFile(
+                    path, metadata=metadata, read_dictionary=labels, pre_buffer=False
+                ) as file:
+                    table = file.read(others)
+                arrays |= {name: table.column(name) for name in others}
+        return [arrays[name] for name in wanted]
 
     return Part(str(path), names, metadata.num_rows, read)
 

@@ -21,7 +21,7 @@ from gap_core.tables.parts import Part, frame_part, parquet_part
 from gap_core.tables.text import fold, spell
 
 Result = TypeVar("Result")
-GROUP_CELLS = 2**25  # read at once
+GROUP_CELLS = 2**24  # read at once
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|total général):?")
 
 
@@ -142,6 +142,11 @@ class Source:
         """`work` on each named column in turn, with only a few columns in memory."""
         size = max(1, GROUP_CELLS // self.rows)
         groups = [names[start : start + size] for start in range(0, len(names), size)]
-        with ThreadPoolExecutor(min(4, pa.cpu_count()) if self.rows > 50_000 else 1) as pool:
+        with ThreadPoolExecutor(min(4, pl.thread_pool_size()) if self.rows > 50_000 else 1) as pool:
+            pending: Iterator[Result] = iter(())
             for group in track(groups, "Reading columns") if len(groups) > 1 else groups:
-                yield from pool.map(work, self.read(group))
+                # The group before is still being worked on while this one is read.
+                started = pool.map(work, self.read(group))
+                yield from pending
+                pending = started
+            yield from pending
