@@ -1,7 +1,7 @@
 """A market after typing: who bought which design, and what each of them is like."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -41,6 +41,9 @@ class Roles:
     brand: str | None = None
     period: str | None = None
     period_is_date: bool = False
+    missing: Mapping[str, Sequence[str]] = field(
+        default_factory=dict
+    )  # by attribute: what stands for "unknown"
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -36,6 +37,22 @@ class Table:
     attributes: tuple[Attribute, ...]
     columns: Mapping[str, np.ndarray]
     rows: int
+
+    @cached_property
+    def _by_name(self) -> dict[str, Attribute]:
+        return {each.name: each for each in self.attributes}
+
+    def attribute(self, name: str) -> Attribute:
+        return self._by_name[name]
+
+    def label(self, name: str, row: int) -> float | bool | str | None:
+        """One cell as a user would write it; None where it is missing."""
+        attribute, value = self.attribute(name), self.columns[name][row]
+        if attribute.kind == "real":
+            return None if np.isnan(value) else float(value)
+        if value < 0:
+            return None
+        return bool(value) if attribute.levels == BOOLEAN_LEVELS else attribute.levels[value]
 
     def take(self, rows: np.ndarray, attributes: Iterable[Attribute] | None = None) -> "Table":
         """The rows at these indices, in memory."""

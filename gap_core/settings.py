@@ -54,7 +54,7 @@ class SearchSettings:
     """What the search looks for. Changing these never refits the model."""
 
     gaps: int = 10
-    samples: int = 4000
+    samples: int | None = None
     objective: Objective = "share"
     brand: str | None = None
     lineup: bool = False

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from hashlib import blake2b
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -43,6 +43,21 @@ class Split:
     def training_rows(self) -> np.ndarray:
         """Every purchase that fitting may see."""
         return self.rows(Side.FIT, Side.VALIDATION)
+
+    def summary(self, market: Market) -> dict[str, Any]:
+        """Counts by side. `leaked_rows` counts training rows that give away something held out."""
+        training = self.training_rows
+        tested_buyers = market.buyer_key[self.rows(Side.TEST, Side.ENTRANT)]
+        leaked = np.isin(market.buyer_key[training], tested_buyers)
+        leaked |= self.design_side[market.choice[training]] != Side.FIT
+        if self.launched_from is not None:
+            leaked |= market.period[training] >= self.launched_from
+        return {
+            "rows": {side.name.lower(): int(np.sum(self.row_side == side)) for side in Side},
+            "designs": {side.name.lower(): len(self.designs(side)) for side in list(Side)[:3]},
+            "held_out": [market.design_ids[index] for index in np.flatnonzero(self.design_side)],
+            "leaked_rows": int(leaked.sum()),
+        }
 
     def save(self, folder: Path) -> None:
         fields = {"name": self.name, "launched_from": self.launched_from}
