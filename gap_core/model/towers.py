@@ -1,0 +1,63 @@
+"""The network that every part is made of: a linear path beside a stack of hidden layers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+def _weights(inputs: int, outputs: int, device: torch.device) -> Tensor:
+    return ((torch.rand(outputs, inputs) * 2 - 1) / max(1, inputs) ** 0.5).to(device).requires_grad_()
+
+
+@dataclass
+class Tower:
+    """`linear @ s + hidden(s) + bias`, where `s = (x - centre) * scale * gate`.
+
+    A gate under weight decay, together with the weights' own decay, switches off inputs that do not help.
+    """
+
+    centre: Tensor
+    scale: Tensor
+    gate: Tensor
+    linear: Tensor
+    layers: Sequence[Tensor]
+    biases: Sequence[Tensor]  # one for each hidden layer, then the output's
+
+    @classmethod
+    def create(
+        cls,
+        centre: Tensor,
+        hidden: Sequence[int],
+        outputs: int,
+        scale: Tensor | None = None,
+        gated: bool = False,
+    ) -> Self:
+        inputs, device = len(centre), centre.device
+        widths = [inputs, *hidden, outputs] if hidden else []
+        return cls(
+            centre,
+            torch.ones_like(centre) if scale is None else scale,
+            torch.ones_like(centre).requires_grad_(gated),
+            _weights(inputs, outputs, device),
+            [_weights(before, after, device) for before, after in pairwise(widths)],
+            [torch.zeros(width, device=device, requires_grad=True) for width in (*hidden, outputs)],
+        )
+
+    def __call__(self, inputs: Tensor, dropout: float = 0.0) -> Tensor:
+        """[..., inputs] to float32 [..., outputs], multiplying at the inputs' precision."""
+        # Folding the scaling into the weights, and both paths into one product, reads the inputs just once.
+        first = torch.cat([self.linear, *self.layers[:1]]) * (self.scale * self.gate)
+        bias = torch.cat([self.biases[-1], *self.biases[:-1][:1]]) - first @ self.centre
+        both = functional.linear(inputs, first.to(inputs.dtype), bias.to(inputs.dtype))
+        if not self.layers:
+            return both.float()
+        direct, hidden = both.split([len(self.linear), len(self.layers[0])], -1)
+        for weight, offset in zip(self.layers[1:-1], self.biases[1:-1], strict=True):
+            hidden = functional.linear(hidden.relu(), weight.to(inputs.dtype), offset.to(inputs.dtype))
+        hidden = functional.dropout(hidden.relu(), dropout, dropout > 0)
+        return direct.float() + functional.linear(hidden, self.layers[-1].to(inputs.dtype)).float()

@@ -1,0 +1,137 @@
+"""The one training loop: a buyer tower against any design side, by minibatch cross-entropy."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Self, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from gap_core.errors import FitError
+from gap_core.model.buyers import BuyerTower
+from gap_core.model.device import has_bfloat16
+from gap_core.model.logit import utilities
+from gap_core.model.optimizer import Adam, Group, one_cycle
+from gap_core.model.purchases import Purchases
+from gap_core.progress import track
+from gap_core.settings import ModelSettings
+
+VALIDATION_ROWS = 20_000
+WORTHWHILE_GAIN = 0.003  # nats: less is within the noise of a validation loss
+BFLOAT16_FROM_WEIGHTS = 40_000  # in a smaller first layer, converting costs more than it saves
+
+# Given whether it is training, a design side returns vectors [D, K], constants [D] and its own loss.
+DesignSide = Callable[[bool], tuple[Tensor | None, Tensor, Tensor | float]]
+Curve = list[dict[str, float]]
+Fitted = TypeVar("Fitted")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """With `patience`, the rate is constant and the best epoch is kept; without, the rate anneals to zero."""
+
+    epochs: int
+    batch_size: int
+    dropout: float = 0.0
+    patience: int | None = None
+    bfloat16: bool = True
+
+    @classmethod
+    def suited_to(cls, rows: int, settings: ModelSettings) -> Self:
+        """More rows get larger batches and fewer epochs, unless the settings say otherwise."""
+        batch_size = int(np.clip(2 ** round(math.log2(3 * rows**0.5)), 32, 4096))
+        epochs = math.ceil(max(2, 15 * (rows / 10_000) ** -0.3))
+        return cls(settings.epochs or epochs, settings.batch_size or batch_size)
+
+
+def thinned(rows: np.ndarray, most: int) -> np.ndarray:
+    """At most this many of `rows`, drawn at random and left in order."""
+    if len(rows) <= most:
+        return rows
+    return rows[np.sort(np.random.default_rng(0).choice(len(rows), most, replace=False))]
+
+
+def train(
+    buyer_tower: BuyerTower,
+    design_side: DesignSide,
+    groups: Sequence[Group],
+    purchases: Purchases,
+    fit_rows: np.ndarray,
+    validation_rows: np.ndarray | None,
+    plan: Plan,
+    description: str = "Fitting choices",
+) -> Curve:
+    """Fit the groups' parameters in place, and return the losses by epoch."""
+    optimizer, rng = Adam(*groups), np.random.default_rng(int(torch.randint(2**31, ())))
+    tower = buyer_tower.tower
+    wide = sum(each.numel() for each in (tower.linear, *tower.layers[:1])) >= BFLOAT16_FROM_WEIGHTS
+    halved = plan.bfloat16 and wide and has_bfloat16(purchases.device)
+    buffer = buyer_tower.buffer(
+        min(plan.batch_size, len(fit_rows)), torch.bfloat16 if halved else torch.float32
+    )
+    steps, step = plan.epochs * math.ceil(len(fit_rows) / plan.batch_size), 0
+    curve: Curve = []
+    best_epoch = 0
+    for epoch in track(range(plan.epochs), description):
+        losses = []
+        for batch in purchases.batches(fit_rows, plan.batch_size, rng):
+            vectors, constants, design_loss = design_side(True)
+            if len(purchases.offered) > 1:
+                constants = constants + purchases.log_offered[batch.choice_set]
+            features = buyer_tower(batch.numbers, batch.slots, buffer, plan.dropout)
+            each_loss = functional.cross_entropy(
+                utilities(features, vectors, constants), batch.choice, reduction="none"
+            )
+            loss = each_loss @ batch.weight / len(features)
+            optimizer.descend(
+                loss + design_loss, 1.0 if plan.patience else one_cycle(min(step, steps), steps)
+            )
+            losses.append(loss.detach())
+            step += 1
+        # The only place where the host waits for the device.
+        point = {"epoch": epoch + 1, "fit_loss": float(torch.stack(losses).mean())}
+        if validation_rows is not None:
+            with torch.no_grad():
+                features = buyer_tower.features(purchases.buyers, validation_rows)
+                fit = purchases.fit_of(validation_rows, features, *design_side(False)[:2])
+            point["validation_loss"] = fit.log_loss
+        require_finite(sum(point.values()), f"in epoch {epoch + 1}")
+        curve.append(point)
+        if plan.patience:
+            if point["validation_loss"] <= curve[best_epoch]["validation_loss"]:
+                best_epoch = epoch
+                optimizer.keep()
+            elif epoch - best_epoch >= plan.patience:
+                break
+    optimizer.restore()
+    return curve
+
+
+def tune_strength(
+    attempt: Callable[[float], tuple[Fitted, Curve]], reach: int
+) -> tuple[float, Fitted, Curve]:
+    """Climb from a regularization strength of 1, by up to `reach` factors of three, while validation loss falls."""
+    trials = {0: attempt(1.0)}
+
+    def loss(power: int) -> float:
+        if power not in trials:
+            trials[power] = attempt(3.0**power)
+        return trials[power][1][-1]["validation_loss"]
+
+    best = 0
+    for direction in (1, -1):
+        while (
+            abs(best) < reach
+            and best * direction >= 0
+            and loss(best + direction) < loss(best) - WORTHWHILE_GAIN
+        ):
+            best += direction
+    return 3.0**best, *trials[best]
+
+
+def require_finite(loss: float, when: str) -> None:
+    if not math.isfinite(loss):
+        raise FitError(f"The loss stopped being finite {when}. Lower or remove [model] learning_rates.")
