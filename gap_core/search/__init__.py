@@ -1,0 +1,1 @@
+"""The search for concepts, and their grouping into gaps. Needs only torch and NumPy."""

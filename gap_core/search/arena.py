@@ -1,0 +1,110 @@
+"""A fitted model facing its market's buyers: all that scoring and searching need."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gap_core.availability import Availability
+from gap_core.market import Market, Roles
+from gap_core.model.contest import Contest
+from gap_core.model.gap_model import ChoiceModel, GapModel
+from gap_core.model.logit import Crowd
+from gap_core.model.training import thinned
+from gap_core.schema import Table
+from gap_core.search.distance import Ruler
+from gap_core.splits import Side, Split
+
+PANEL_ROWS, PANEL_CELLS = 100_000, 30_000_000
+
+
+@dataclass(frozen=True)
+class Panel:
+    """The market's buyers, or a random sample of a large market's. Their choices are not kept."""
+
+    buyers: Table
+    weight: np.ndarray
+    period: np.ndarray
+    features: Tensor
+    scout_features: Tensor | None
+
+
+@dataclass(frozen=True)
+class Arena:
+    model: GapModel
+    roles: Roles
+    designs: Table  # the D existing designs
+    design_ids: Sequence[str]
+    availability: Availability
+    panel: Panel
+    rows: np.ndarray  # the panel's buyers who count: all of them, or a segment
+    segment_share: float = 1.0
+
+    @classmethod
+    def of(cls, model: GapModel, market: Market, split: Split) -> Self:
+        """Buyers of held-out designs are in the panel too, so that the market has its true proportions."""
+        most = min(PANEL_ROWS, PANEL_CELLS // max(1, len(market.buyers.attributes)))
+        rows, existing = thinned(np.flatnonzero(market.weight > 0), most), split.designs(Side.FIT)
+        buyers = market.buyers.take(rows)
+        encoded = model.encoders.buyers.encode(buyers)
+        scout_features = model.scout.features(encoded) if model.scout else None
+        panel = Panel(
+            buyers, market.weight[rows], market.period[rows], model.choice.features(encoded), scout_features
+        )
+        ids = [market.design_ids[index] for index in existing]
+        availability = Availability.of(market, existing)
+        # Where only held-out designs were on offer, the model has no market to put a newcomer in.
+        choice_set, offered = availability.choice_sets(panel.period)
+        counted = np.flatnonzero(offered.any(1)[choice_set])
+        return cls(model, market.roles, market.designs.take(existing), ids, availability, panel, counted)
+
+    def segment(self, chosen: np.ndarray) -> Self:
+        """The arena of only those panel buyers for whom `chosen` is true."""
+        rows, weight = self.rows[chosen[self.rows]], self.panel.weight
+        return replace(
+            self,
+            rows=rows,
+            segment_share=self.segment_share * float(weight[rows].sum() / weight[self.rows].sum()),
+        )
+
+    @cached_property
+    def contest(self) -> Contest:
+        return self._contest(self.model.choice, self.panel.features)
+
+    @cached_property
+    def scout_contest(self) -> Contest:
+        assert self.model.scout is not None and self.panel.scout_features is not None
+        return self._contest(self.model.scout, self.panel.scout_features)
+
+    @cached_property
+    def ruler(self) -> Ruler:
+        return Ruler(self.model, self.roles.price, self.roles.brand)
+
+    def _contest(self, choice: ChoiceModel, features: Tensor) -> Contest:
+        choice_set, offered = self.availability.choice_sets(self.panel.period[self.rows])
+        features = features[torch.as_tensor(self.rows, device=features.device)]
+        return Contest(Crowd.of(features, self.panel.weight[self.rows], choice_set), choice.lineup(offered))
+
+    def score(self, designs: Table) -> dict[str, np.ndarray]:
+        """The result columns, for designs that each enter the market alone."""
+        parts = [self._score(block) for block in self.model.encode(designs).split(4096)]
+        columns = {name: torch.cat([part[name] for part in parts]).cpu().numpy() for name in parts[0]}
+        return columns | {"nearest_design": np.array(self.design_ids, object)[columns["nearest_design"]]}
+
+    def _score(self, designs: Tensor) -> dict[str, Tensor]:
+        offers = self.model.choice.demand.offers(designs)
+        low, high = self.contest.interval(offers)
+        nll, feasible = self.model.feasibility.judge(designs)
+        return {
+            "predicted_share": self.contest.shares(offers),
+            "predicted_share_low": low,
+            "predicted_share_high": high,
+            "rho_squared": self.contest.rho_squared(offers),
+            "feasibility_nll": nll,
+            "feasible": feasible,
+            "nearest_design": self.ruler.nearest(self.model.completed(designs))[:, 0],
+        }

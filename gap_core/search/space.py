@@ -1,0 +1,120 @@
+"""The designs that a search may propose: in bounds, as round as the market's own, and within the user's constraints."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gap_core.errors import InputError
+from gap_core.model.gap_model import GapModel
+from gap_core.model.relations import Relations
+from gap_core.schema import Table
+
+_ORDERED_UP_TO = 100  # reals; among more, orderings that hold by chance outnumber the true ones
+
+
+@dataclass(frozen=True)
+class Constraints:
+    """By attribute name: a real's least and greatest value, or the code of a required level."""
+
+    ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    levels: Mapping[str, int] = field(default_factory=dict)
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.ranges, *self.levels]
+
+
+class DesignSpace:
+    def __init__(self, model: GapModel, constraints: Constraints) -> None:
+        self.model, self.constraints, self.encoder = model, constraints, model.encoders.designs
+        self.layout = model.vae.layout
+        self.bounds = np.array([self._bounds(real.attribute.name) for real in self.encoder.reals]).reshape(
+            -1, 2
+        )
+        normalized = [
+            real.normalize(ends) for real, ends in zip(self.encoder.reals, self.bounds, strict=True)
+        ]
+        self.low, self.high = torch.tensor(np.array(normalized).reshape(-1, 2).T).to(model.designs)
+        self.forced_logits = model.designs.new_zeros(self.layout.width)
+        for name, code in constraints.levels.items():
+            block = self.encoder.blocks[name]
+            if block.start < self.layout.reals + self.layout.binaries:
+                self.forced_logits[block] = 1e4 if code else -1e4
+            else:
+                self.forced_logits[block.start + code] = 1e4
+
+    def _bounds(self, name: str) -> tuple[float, float]:
+        """What existing designs span, cut to the constraint. One wholly outside gives its nearer end."""
+        real = self.encoder.real(name)
+        low, high = self.constraints.ranges.get(name, (real.low, real.high))
+        return float(np.clip(real.low, low, high)), float(np.clip(real.high, low, high))
+
+    def confine(self, outputs: Tensor) -> Tensor:
+        """Decoder outputs with the reals in bounds and the required levels certain."""
+        reals, logits = (outputs + self.forced_logits).tensor_split([self.layout.reals], 1)
+        return torch.cat([reals.clamp(self.low, self.high), logits], 1)
+
+    def realize(self, vectors: Tensor) -> tuple[Table, Tensor]:
+        """Designs in the market's units, rounded, and their exact encoding: what is reported is what is scored."""
+        table = self.encoder.decode(vectors.detach().cpu().numpy())
+        columns = dict(table.columns)
+        reals = [real.attribute.name for real in self.encoder.reals]
+
+        def snap(index: int, values: np.ndarray) -> None:
+            columns[reals[index]] = self.encoder.reals[index].snap(values, *self.bounds[index])
+
+        for index, name in enumerate(reals):
+            snap(index, columns[name])
+        for lesser, greater in self._orderings * 2:
+            snap(lesser, np.minimum(columns[reals[lesser]], columns[reals[greater]]))
+            snap(greater, np.maximum(columns[reals[lesser]], columns[reals[greater]]))
+        table = Table(table.attributes, columns, table.rows)
+        return table, self.model.encode(table)
+
+    @cached_property
+    def _orderings(self) -> list[tuple[int, int]]:
+        """Pairs of reals, such as city and highway mileage, that overlap in range yet keep their order in every design."""
+        if not 1 < self.layout.reals <= _ORDERED_UP_TO:
+            return []
+        table = self.encoder.decode(self.model.designs.cpu().numpy())
+        values = np.stack([table.columns[real.attribute.name] for real in self.encoder.reals], 1)
+        reversed_somewhere = (
+            values[:, :, None] > values[:, None, :] + 1e-5 * np.abs(values[:, None, :])
+        ).any(0)
+        strangers = np.roll(values, len(values) // 2, 0)
+        reversed_by_chance = (values[:, :, None] > strangers[:, None, :]).sum(0) >= 10
+        return [
+            (int(lesser), int(greater))
+            for lesser, greater in np.argwhere(~reversed_somewhere & reversed_by_chance)
+        ]
+
+    def describe(self, name: str) -> str:
+        if name in self.constraints.levels:
+            return f"{name} = {self.encoder.attribute(name).levels[self.constraints.levels[name]]}"
+        low, high = self.constraints.ranges[name]
+        return f"{name} = {low:g}" if low == high else f"{name} from {low:g} to {high:g}"
+
+    def binding(self, rejected: Tensor) -> str:
+        """The constraint whose attribute fits worst with the rest, in the rejected concepts that came closest."""
+        feasibility, names = self.model.feasibility, self.constraints.names
+        closest = rejected[feasibility.judge(rejected)[0].argsort()[:50]]
+        if isinstance(feasibility, Relations):
+            strain = feasibility.examine(closest)[0]
+        else:
+            strain = self.layout.by_attribute((closest - self.model.vae.reconstruct(closest)) ** 2)
+        return names[int(strain.mean(0)[[self.encoder.positions[name] for name in names]].argmax())]
+
+    def unmet(self, binding: str) -> InputError:
+        others = [self.describe(name) for name in self.constraints.names if name != binding]
+        message = (
+            f"No buildable concept meets the constraints. The one that binds is {self.describe(binding)}"
+        )
+        message += f", given {' and '.join(others)}." if others else "."
+        if binding in self.constraints.ranges:
+            real = self.encoder.real(binding)
+            message += f" Existing designs span {real.low:g} to {real.high:g}."
+        return InputError(f"{message} Loosen or remove it.")
