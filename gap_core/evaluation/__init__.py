@@ -1,0 +1,1 @@
+"""The paper's tables, the backtest against baselines, and the verdict."""

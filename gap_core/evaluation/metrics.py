@@ -1,0 +1,141 @@
+"""Gathers every figure about a study: the content of `metrics.json`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from gap_core.evaluation.feasibility import FeasibilityScores
+from gap_core.evaluation.verdict import gain_over_popularity, needed_gain
+from gap_core.market import Market
+from gap_core.schema import Table
+from gap_core.search.arena import Arena
+from gap_core.search.concepts import Concepts
+from gap_core.splits import Side, Split
+
+_HISTOGRAM_BINS = 30
+
+
+def backtest(
+    arena: Arena, market: Market, split: Split, concepts: Concepts, shares: np.ndarray
+) -> dict[str, Any] | None:
+    """None where no design is held out. `shares` are the accepted concepts'."""
+    if not split.design_side.any():
+        return None
+    # Imported here: scikit-learn takes a second to load, and the split `all` has no use for it.
+    from gap_core.evaluation.choice import choice_backtest
+    from gap_core.evaluation.entrants import entrant_choices, share_backtest
+    from gap_core.evaluation.nearness import nearness_backtest
+
+    return {
+        "choice": choice_backtest(arena.model, market, split),
+        "shares": share_backtest(arena, market, split),
+        "entrants": entrant_choices(arena, market, split),
+        "nearness": nearness_backtest(arena, market, split, concepts, shares),
+    }
+
+
+def paper_tables(
+    arena: Arena,
+    market: Market,
+    split: Split,
+    concepts: Concepts,
+    feasibility: FeasibilityScores,
+    tested: Mapping[str, Any] | None,
+) -> dict[str, Any]:
+    """The paper's three tables and its Figure 2. What needs held-out designs is None without them."""
+    training, tested = arena.model.training, tested or {}
+    choice, entrants, nearness = (tested.get(name) for name in ("choice", "entrants", "nearness"))
+    existing = choice["models"]["model"] if choice else training
+    chance = choice["chance_top_1"] if choice else 1 / arena.designs.rows
+    rho_squared = {
+        "sampled": _rho_squared(arena, concepts.feasible),
+        "held_out": _rho_squared(arena, market.designs.take(split.designs(Side.TEST))),
+        "held_out_on_own_buyers": np.array(entrants["rho_squared"] if entrants else []),
+    }
+    edges = np.histogram_bin_edges(np.concatenate(list(rho_squared.values())), _HISTOGRAM_BINS)
+    return {
+        "table_1": {
+            "buyers": "test" if choice else "validation",
+            "existing": {"top_1": existing["top_1"], "top_5": existing["top_5"], "chance_top_1": chance},
+            "held_out": entrants and {name: entrants[name] for name in ("top_1", "top_5", "chance_top_1")},
+        },
+        "table_2": {
+            name: feasibility.figures[name] for name in ("existing_nll", "held_out_nll", "independent_nll")
+        },
+        "table_3": nearness and nearness["table_3"],
+        "figure_2": {"edges": edges.tolist()}
+        | {name: np.histogram(values, edges)[0].tolist() for name, values in rho_squared.items()},
+    }
+
+
+def _rho_squared(arena: Arena, designs: Table) -> np.ndarray:
+    if not designs.rows:
+        return np.zeros(0)
+    contest = arena.contest.among(arena.contest.crowd.sample(20_000))
+    return contest.rho_squared(arena.model.choice.demand.offers(arena.model.encode(designs))).cpu().numpy()
+
+
+def checks(arena: Arena, concepts: Concepts, metrics: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    gaps, ruler = arena.model.encode(concepts.gaps), arena.ruler
+    apart = ruler.between(gaps, gaps).fill_diagonal_(np.inf).amin(1) / ruler.distinct_from
+    separation = float(apart.minimum(ruler.novelty(gaps)).min())
+    signal, density, leaked = (
+        gain_over_popularity(metrics),
+        metrics["feasibility"],
+        metrics["data"]["split"]["leaked_rows"],
+    )
+    feasible = float(np.mean([gap["feasible"] for gap in metrics["gaps"]]))
+
+    def check(value: float, threshold: float, passed: bool, description: str) -> dict[str, Any]:
+        return {"passed": bool(passed), "value": value, "threshold": threshold, "description": description}
+
+    needed = needed_gain(signal["gain_error"])
+    return {
+        "no_leak_between_splits": check(
+            leaked, 0, leaked == 0, "Training rows that give away a held-out buyer, design or period."
+        ),
+        "beats_popularity": check(
+            signal["gain"],
+            needed,
+            signal["gain"] >= needed,
+            "Log-loss gain over a popularity count, in nats.",
+        ),
+        "feasibility_beats_independent": check(
+            density["held_out_nll"],
+            density["independent_nll"],
+            density["held_out_nll"] < density["independent_nll"],
+            "NLL of unseen designs, which should be below that of independent attributes.",
+        ),
+        "gaps_are_feasible": check(
+            feasible, 1.0, feasible == 1, "The share of gaps that pass the feasibility test."
+        ),
+        "gaps_are_distinct": check(
+            separation,
+            1.0,
+            separation >= 0.999,
+            "The least distance from a gap to a design or another gap, over the least allowed.",
+        ),
+    }
+
+
+def data_used(market: Market, split: Split) -> dict[str, Any]:
+    def kinds(table: Table) -> dict[str, list[str]]:
+        return {
+            kind: [each.name for each in table.attributes if each.kind == kind]
+            for kind in ("real", "binary", "categorical")
+        }
+
+    return {
+        "purchases": market.buyers.rows,
+        "buyers": len(np.unique(market.buyer_key)),
+        "designs": market.designs.rows,
+        "weighted": bool(np.ptp(market.weight) > 0),
+        "price": market.roles.price,
+        "brand": market.roles.brand,
+        "period": market.roles.period,
+        "buyer_attributes": kinds(market.buyers),
+        "design_attributes": kinds(market.designs),
+        "notes": list(market.notes),
+        "split": split.summary(market),
+    }

@@ -1,0 +1,100 @@
+"""How near the concepts come to the held-out designs: the paper's MSqE, and what else can win it."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.spatial.distance import cdist
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+
+from gap_core.evaluation.feasibility import unseen_designs
+from gap_core.market import Market
+from gap_core.schema import Table
+from gap_core.search.arena import Arena
+from gap_core.search.concepts import Concepts
+from gap_core.splits import Side, Split
+
+REPRESENTATIVES = 30
+_RANDOM_DRAWS = 100
+
+
+def msqe(concepts: np.ndarray, designs: np.ndarray) -> float:
+    """The mean squared difference per coordinate, over every pair of a concept and a design."""
+    return float(np.mean(concepts.var(0) + designs.var(0) + (concepts.mean(0) - designs.mean(0)) ** 2))
+
+
+def nearest_distance(concepts: np.ndarray, designs: np.ndarray, sales: np.ndarray) -> float:
+    return float(np.average(cdist(designs, concepts).min(1), weights=sales))
+
+
+def cluster_centres(points: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
+    with warnings.catch_warnings():
+        warnings.simplefilter(
+            "ignore", ConvergenceWarning
+        )  # repeated points leave fewer clusters, which is fine
+        return (
+            KMeans(min(count, len(points)), n_init=3, random_state=0)
+            .fit(points, sample_weight=weights)
+            .cluster_centers_
+        )
+
+
+def representatives(points: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """The rows that stand for the accepted concepts: the nearest one to each share-weighted cluster's centre."""
+    return np.unique(cdist(cluster_centres(points, shares, REPRESENTATIVES), points).argmin(1))
+
+
+def nearness_backtest(
+    arena: Arena, market: Market, split: Split, concepts: Concepts, shares: np.ndarray
+) -> dict[str, Any] | None:
+    """`shares` are the accepted concepts'. None where sampling drew no feasible concept to compare with."""
+    model = arena.model
+    if not concepts.feasible.rows:
+        return None
+
+    def vectors(designs: Table) -> torch.Tensor:
+        return model.completed(model.encode(designs))
+
+    spaces = {
+        "attributes": lambda designs: designs,
+        "latent": lambda designs: model.vae.posterior(designs)[0],
+    }
+    accepted, feasible, everything = (
+        vectors(concepts.accepted),
+        vectors(concepts.feasible),
+        vectors(market.designs),
+    )
+    table_3 = {}
+    for space, project in spaces.items():
+        test = project(everything).cpu().numpy()[split.designs(Side.TEST)]
+        predicted, random = (msqe(project(each).cpu().numpy(), test) for each in (accepted, feasible))
+        table_3[space] = {"predicted": predicted, "random": random, "ratio": predicted / random}
+
+    points, pool, designs = (each.double().cpu().numpy() for each in (accepted, feasible, everything))
+    unseen, existing, training = unseen_designs(model, split), split.designs(Side.FIT), split.training_rows
+    sales = np.bincount(market.choice, market.weight, len(designs))[unseen] + 1e-9
+    known_sales = np.bincount(market.choice[training], market.weight[training], len(designs))[existing] + 1e-9
+    chosen = points[representatives(points, shares.astype(np.float64))]
+    rivals = {
+        "representatives": chosen,
+        "highest_share": points[np.argsort(-shares, kind="stable")[: len(chosen)]],
+        "k_means": cluster_centres(designs[existing], known_sales, len(chosen)),
+        "centroid": designs[existing].mean(0, keepdims=True),
+    }
+
+    def figures(rival: np.ndarray) -> np.ndarray:
+        return np.array([msqe(rival, designs[unseen]), nearest_distance(rival, designs[unseen], sales)])
+
+    rng = np.random.default_rng(0)
+    by_chance = np.mean(
+        [figures(pool[rng.permutation(len(pool))[: len(chosen)]]) for _ in range(_RANDOM_DRAWS)], 0
+    )
+    measured = {name: figures(rival) for name, rival in rivals.items()} | {"random": by_chance}
+    names = ("msqe", "nearest", "msqe_ratio", "nearest_ratio")
+    sets = {
+        name: dict(zip(names, [*each.tolist(), *(each / by_chance).tolist()], strict=True))
+        for name, each in measured.items()
+    }
+    return {"table_3": table_3, "count": len(chosen), "sets": sets}

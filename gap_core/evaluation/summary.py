@@ -1,0 +1,76 @@
+"""The backtest's headline figures, and their mean and spread across splits."""
+
+from collections.abc import Mapping
+from statistics import fmean, stdev
+from typing import Any
+
+from gap_core.splits import random_seed
+
+# Name: (label, path within a study's metrics).
+FIGURES: dict[str, tuple[str, str]] = {
+    "gain_over_popularity": ("Log-loss gain over popularity", "backtest.choice.models.popularity.gain"),
+    "gain_over_logistic": ("Log-loss gain over logistic regression", "backtest.choice.models.logistic.gain"),
+    "gain_over_paper": ("Log-loss gain over the paper's method", "backtest.choice.models.paper.gain"),
+    "rank_correlation": (
+        "Rank correlation of predicted and actual share",
+        "backtest.shares.rank_correlation",
+    ),
+    "median_factor": ("Median factor by which shares are off", "backtest.shares.median_factor"),
+    "ordinary_median_factor": (
+        "The same, guessing the median share for all",
+        "backtest.shares.ordinary_median_factor",
+    ),
+    "coverage": ("Coverage of the 80% interval", "backtest.shares.coverage"),
+    "feasibility_auc": ("AUC of feasibility", "feasibility.auc"),
+    "msqe_ratio": (
+        "MSqE of representative concepts, over random",
+        "backtest.nearness.sets.representatives.msqe_ratio",
+    ),
+    "nearest_ratio": (
+        "Distance to the nearest of them, over random",
+        "backtest.nearness.sets.representatives.nearest_ratio",
+    ),
+    "k_means_msqe_ratio": (
+        "MSqE of k-means centres, over random",
+        "backtest.nearness.sets.k_means.msqe_ratio",
+    ),
+    "k_means_nearest_ratio": (
+        "Distance to the nearest centre, over random",
+        "backtest.nearness.sets.k_means.nearest_ratio",
+    ),
+    "existing_top_1": ("Top-1, existing designs", "paper.table_1.existing.top_1"),
+    "existing_top_5": ("Top-5, existing designs", "paper.table_1.existing.top_5"),
+    "held_out_top_1": ("Top-1, held-out designs", "paper.table_1.held_out.top_1"),
+    "held_out_top_5": ("Top-5, held-out designs", "paper.table_1.held_out.top_5"),
+    "existing_nll": ("NLL, existing designs", "paper.table_2.existing_nll"),
+    "held_out_nll": ("NLL, held-out designs", "paper.table_2.held_out_nll"),
+    "latent_msqe_predicted": ("Latent MSqE, predicted gaps", "paper.table_3.latent.predicted"),
+    "latent_msqe_random": ("Latent MSqE, random feasible concepts", "paper.table_3.latent.random"),
+    "attribute_msqe_predicted": ("Attribute MSqE, predicted gaps", "paper.table_3.attributes.predicted"),
+    "attribute_msqe_random": ("Attribute MSqE, random feasible concepts", "paper.table_3.attributes.random"),
+}
+
+
+def figures_of(metrics: Mapping[str, Any]) -> dict[str, float]:
+    """Those of the headline figures that a study has."""
+    found = {}
+    for name, (_, path) in FIGURES.items():
+        node: Any = metrics
+        for key in path.split("."):
+            node = node and node.get(key)
+        if node is not None:
+            found[name] = node
+    return found
+
+
+def summarize_splits(metrics_by_split: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    """Over the random splits, where there are any: a declared split asks a different, harder question."""
+    splits = sorted(name for name in metrics_by_split if random_seed(name) is not None) or sorted(
+        metrics_by_split
+    )
+    measured, figures = [figures_of(metrics_by_split[name]) for name in splits], {}
+    for name, (label, _) in FIGURES.items():
+        if values := [each[name] for each in measured if name in each]:
+            spread = stdev(values) if len(values) > 1 else None
+            figures[name] = {"label": label, "mean": fmean(values), "sd": spread, "n": len(values)}
+    return {"splits": splits, "figures": figures}

@@ -1,0 +1,34 @@
+"""A whole study in one call, with no Dagster."""
+
+import torch
+
+from gap_core.encoding import Encoders
+from gap_core.evaluation.feasibility import FeasibilityScores
+from gap_core.market import Market
+from gap_core.model.fitting import fit_model
+from gap_core.planning.request import search_gaps
+from gap_core.results import Results
+from gap_core.search.arena import Arena
+from gap_core.settings import ModelSettings, SearchSettings
+from gap_core.splits import Split
+from gap_core.tables.segments import make_split
+
+
+def run_study(
+    market: Market,
+    split: str | Split = "all",
+    model: ModelSettings | None = None,
+    search: SearchSettings | None = None,
+    *,
+    market_size: float | None = None,
+    description: str | None = None,
+    device: str | torch.device = "auto",
+) -> Results:
+    """Fit, search and evaluate. `split` is `all`, `random-N`, or one from `make_split`."""
+    split = make_split(market, split) if isinstance(split, str) else split
+    search = search or SearchSettings()
+    fitted = fit_model(market, split, Encoders.fit(market, split), model or ModelSettings(), device)
+    arena, feasibility = Arena.of(fitted, market, split), FeasibilityScores.measure(fitted, market, split)
+    return Results.gather(
+        arena, market, split, feasibility, search_gaps(arena, search), search, market_size, description
+    )

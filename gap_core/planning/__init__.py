@@ -1,0 +1,1 @@
+"""What a planner asks of a fitted study: what if, who buys, and why."""

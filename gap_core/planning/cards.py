@@ -1,0 +1,69 @@
+"""All that a planner is told about each gap."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+
+from gap_core.model.contest import Contest
+from gap_core.model.demand import Offers
+from gap_core.planning.buyers import buyer_profiles
+from gap_core.planning.prose import spelled
+from gap_core.planning.reasons import leverage, main_attributes, neighbours, sensitivities
+from gap_core.planning.volume import SourceOfVolume, brands_of
+from gap_core.schema import Table
+from gap_core.search.arena import Arena
+
+SHOWN_ATTRIBUTES = 30
+CLEAR_WIN = 1.1  # times the ordinary share, at the low end of the interval
+
+
+def beats_ordinary(arena: Arena, scores: Mapping[str, np.ndarray]) -> np.ndarray:
+    return scores["predicted_share_low"] > CLEAR_WIN * arena.model.thresholds.ordinary_share
+
+
+def describe(
+    arena: Arena, designs: Table, scores: Mapping[str, np.ndarray], market_size: float | None
+) -> list[dict[str, Any]]:
+    """A card for each of these new designs: specification, share, neighbours, buyers and source of volume."""
+    model, contest, roles = arena.model, arena.contest, arena.roles
+    vectors = model.encode(designs)
+    offers, slopes = model.choice.demand.offers(vectors), leverage(arena, vectors)
+    each_offer = [offers.take(slice(row, row + 1)) for row in range(designs.rows)]
+    probabilities = torch.stack([contest.logits(offer).sigmoid() for offer in each_offer], 1)
+    profiles = buyer_profiles(arena, probabilities.cpu().numpy())
+    main = main_attributes(arena, slopes, SHOWN_ATTRIBUTES)
+    shown = [name for name in model.encoders.designs.order if name in main]
+    brands, own_brands = brands_of(arena.designs, roles.brand), brands_of(designs, roles.brand)
+    cards = []
+    for row, offer in enumerate(each_offer):
+        design = designs.take(np.array([row]))
+        card = {"rank": row + 1} | {
+            name: values[row : row + 1].tolist()[0] for name, values in scores.items()
+        }
+        units = None if market_size is None else market_size * arena.segment_share * card["predicted_share"]
+        price = design.label(roles.price, 0) if roles.price else None
+        card |= {
+            "units": units,
+            "revenue": units * price if units is not None and isinstance(price, float) else None,
+            "summary": ", ".join(
+                f"{name} {spelled(design.label(name, 0))}" for name in shown if name in main[:6]
+            ),
+            "specification": [
+                {"attribute": name, "value": design.label(name, 0), "main": name in main[:8]}
+                for name in shown
+            ],
+            "neighbours": neighbours(arena, design),
+            "buyers": profiles[row],
+            "volume": SourceOfVolume(
+                arena.design_ids, brands, _losses(contest, offer), own_brands[row]
+            ).summary(),
+            "sensitivities": sensitivities(arena, design, slopes[row]),
+        }
+        cards.append(card)
+    return cards
+
+
+def _losses(contest: Contest, offer: Offers) -> np.ndarray:
+    return (contest.current_shares - contest.joined_by(offer).current_shares[:-1]).cpu().numpy()

@@ -1,0 +1,103 @@
+"""A planner's answers as plain text."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from gap_core.planning.scenario import Simulation
+
+_MOVERS, _SHOWN_ATTRIBUTES = 8, 8
+
+
+def spelled(value: float | bool | str | None) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int | float):
+        return f"{value:,.10g}" if abs(value) >= 10_000 else f"{value:.10g}"
+    return value or "unknown"
+
+
+def _share(share: float, low: float, high: float) -> str:
+    return f"{share:.2%} ({low:.2%} to {high:.2%})"
+
+
+def trait_text(trait: Mapping[str, Any]) -> str:
+    """One way in which a design's buyers differ from the market."""
+    if trait["level"] is None:
+        buyers, market = (spelled(float(f"{trait[who]:.3g}")) for who in ("buyers", "market"))
+        return f"{trait['attribute']} averages {buyers}, against {market} in the market"
+    level = "yes" if trait["level"] == "true" else trait["level"]
+    return f"{trait['attribute']} is {level} for {trait['buyers']:.0%}, against {trait['market']:.0%} in the market"
+
+
+def _volume_lines(volume: Mapping[str, Any]) -> list[str]:
+    lines = [
+        f"  Takes from {kind}: " + ", ".join(f"{each['name']} {each['loss']:.3%}" for each in volume[kind])
+        for kind in ("designs", "brands")
+        if volume[kind]
+    ]
+    if volume["net_gain"] is not None:
+        lines.append(f"  Gain for {volume['own_brand']}, net of its own losses: {volume['net_gain']:.2%}")
+    return lines
+
+
+def card_text(card: Mapping[str, Any]) -> str:
+    share = _share(card["predicted_share"], card["predicted_share_low"], card["predicted_share_high"])
+    lines = [
+        f"{card['rank']}. {card['summary']}",
+        f"  Share: {share}{'' if card['feasible'] else '; does not look buildable'}",
+    ]
+    lines += [f"  Buyers: {trait_text(trait)}" for trait in card["buyers"]]
+    lines += _volume_lines(card["volume"])
+    for neighbour in card["neighbours"]:
+        changes = (
+            f"{each['attribute']} {spelled(each['gap'])}, not {spelled(each['design'])}"
+            for each in neighbour["differences"]
+        )
+        lines.append(f"  Near {neighbour['name']}: {'; '.join(changes) or 'the same'}")
+    for curve in card["sensitivities"]:
+        points = (f"{spelled(point['value'])} {point['share']:.2%}" for point in curve["points"])
+        lines.append(f"  Share by {curve['attribute']}: {', '.join(points)}")
+    return "\n".join(lines)
+
+
+def gaps_text(gaps: "pl.DataFrame", attributes: int) -> str:
+    """`gaps` has this many attribute columns, then the share and the ends of its interval."""
+    lines = []
+    for rank, row in enumerate(gaps.iter_rows(), 1):
+        shown = zip(gaps.columns[: min(attributes, _SHOWN_ATTRIBUTES)], row, strict=False)
+        lines.append(
+            f"{rank:2}. {_share(*row[attributes : attributes + 3])}  "
+            + ", ".join(f"{name} {spelled(value)}" for name, value in shown)
+        )
+    return "\n".join(lines)
+
+
+def simulation_text(simulation: "Simulation") -> str:
+    rows = simulation.shares.to_dicts()
+    others = sorted(
+        (row for row in rows if row["change"] == "none"),
+        key=lambda row: -abs(row["share_after"] - row["share_before"]),
+    )
+    shown = [row for row in rows if row["change"] != "none"] + others[:_MOVERS]
+    money = [name for name in ("units_after", "revenue_after") if name in simulation.shares.columns]
+    table = [
+        [
+            "Design",
+            "Change",
+            "Share before",
+            "Share after (80% interval)",
+            *(name.replace("_", " ").capitalize() for name in money),
+        ]
+    ]
+    for row in shown:
+        after = _share(row["share_after"], row["share_after_low"], row["share_after_high"])
+        amounts = ("" if row[name] is None else f"{row[name]:,.0f}" for name in money)
+        table.append([row["design"], row["change"], f"{row['share_before']:.2%}", after, *amounts])
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    lines = ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in table]
+    for name, volume in simulation.volume.items():
+        lines += ["", f"{name} wins {volume.gain:.2%}.", *_volume_lines(volume.summary())]
+    return "\n".join(lines + (["", *simulation.notes] if simulation.notes else []))

@@ -1,0 +1,68 @@
+"""A user's words for a search or a segment, checked against the market and put in the search's terms."""
+
+from collections.abc import Mapping
+
+from gap_core.errors import InputError
+from gap_core.search.arena import Arena
+from gap_core.search.concepts import Concepts
+from gap_core.search.gaps import find_gaps
+from gap_core.search.space import Constraints
+from gap_core.settings import SearchSettings, Value
+from gap_core.tables.segments import find_attribute, matching_rows, parse_value
+
+Segment = Mapping[str, Value | list[Value]]
+LEAST_SEGMENT_BUYERS = 20
+
+
+def search_gaps(arena: Arena, settings: SearchSettings) -> Concepts:
+    return find_gaps(arena, settings, _constraints(arena, settings))
+
+
+def within_segment(arena: Arena, segment: Segment | None) -> Arena:
+    if not segment:
+        return arena
+    chosen = matching_rows(arena.panel.buyers, segment)
+    if (count := int(chosen[arena.rows].sum())) < LEAST_SEGMENT_BUYERS:
+        conditions = ", ".join(f"{name} = {value}" for name, value in segment.items())
+        raise InputError(
+            f"Only {count} of the study's buyers have {conditions}: too few to judge by. Widen the segment."
+        )
+    return arena.segment(chosen)
+
+
+def _constraints(arena: Arena, settings: SearchSettings) -> Constraints:
+    attributes, roles = arena.model.encoders.designs.attributes, arena.roles
+    fixed = list(settings.fix.items())
+    if settings.objective == "revenue" and roles.price is None:
+        raise InputError(
+            "The objective 'revenue' needs a price. Name its column as `price` in the market file."
+        )
+    if settings.brand is not None:
+        if roles.brand is None:
+            raise InputError(
+                "The search names a brand, but the market has none. Name its column as `brand` in the market file."
+            )
+        fixed.append((roles.brand, settings.brand))
+
+    ranges: dict[str, tuple[float, float]] = {}
+    levels: dict[str, int] = {}
+
+    def narrow(name: str, low: float, high: float) -> None:
+        earlier = ranges.get(name, (low, high))
+        ranges[name] = max(low, earlier[0]), min(high, earlier[1])
+        if ranges[name][0] > ranges[name][1]:
+            raise InputError(f"The constraints on '{name}' contradict each other. Remove one of them.")
+
+    for name, value in fixed:
+        attribute = find_attribute(attributes, name)
+        number = parse_value(attribute, value)
+        if attribute.kind == "real":
+            narrow(attribute.name, number, number)
+        elif levels.setdefault(attribute.name, int(number)) != number:
+            raise InputError(f"'{attribute.name}' is fixed at two different values. Remove one of them.")
+    for name, (low, high) in settings.range.items():
+        attribute = find_attribute(attributes, name)
+        if attribute.kind != "real":
+            raise InputError(f"'{attribute.name}' is not a number, so it has no range. Fix it at one level.")
+        narrow(attribute.name, low, high)
+    return Constraints(ranges, levels)
