@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+import gap_core
+
 
 @pytest.fixture(scope="session")
 def real_markets():
@@ -10,3 +12,19 @@ def real_markets():
     if not folder:
         pytest.skip("DESIGNGAP_TEST_MARKETS does not name the folder of real markets")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def simulated():
+    return gap_core.simulate_market(rows=12_000, designs=120, seed=7)
+
+
+@pytest.fixture(scope="session")
+def results(simulated):
+    """A backtest of the simulated market."""
+    return gap_core.run_study(simulated.market, "random-0", market_size=500_000, device="cpu")
+
+
+@pytest.fixture(scope="session")
+def results_all(simulated):
+    return gap_core.run_study(simulated.market, "all", market_size=500_000, device="cpu")
