@@ -1,9 +1,46 @@
-"""The report as one HTML page."""
+"""The report as one HTML page that needs nothing else: its styles, scripts and data are all inside it."""
 
 from collections.abc import Mapping
-from html import escape
+from functools import cache
 from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from plotly.offline import get_plotlyjs
+
+from gap_core.planning.prose import spelled
+from gap_core.report import charts, marks, wording
 
 
 def render(metrics: Mapping[str, Any]) -> str:
-    return "<!doctype html>" + "".join(f"<p>{escape(each['text'])}</p>" for each in metrics["verdict"])
+    return (
+        _environment()
+        .get_template("report.html")
+        .render(metrics, charts=charts.charts_of(metrics), plotly_js=Markup(get_plotlyjs()))
+    )
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("gap_core.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.globals["marks"] = marks
+    environment.filters |= {
+        "spelled": spelled,
+        "share": wording.share,
+        "percent": wording.percent,
+        "fixed": wording.fixed,
+        "amount": wording.amount,
+        "counted": wording.counted,
+        "listed": wording.listed,
+        "breakable": wording.breakable,
+        "trait": wording.trait,
+        "constraints": wording.constraints,
+    }
+    return environment

@@ -1,0 +1,62 @@
+"""The arithmetic behind the bars, tints and badges of the report's tables. Any figure may be None."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from gap_core.evaluation.verdict import needed_gain
+
+_FULL_TINT = math.log(2)  # a share that doubles or halves
+
+
+def largest(values: Iterable[float | None]) -> float:
+    return max((value for value in values if value is not None), default=0.0)
+
+
+def along(value: float | None, whole: float | None) -> float:
+    """How far along a bar of length `whole` the value lies, in percent."""
+    return round(100 * min(max(value / whole, 0), 1), 1) if value and whole else 0.0
+
+
+def scaled(total: float | None, part: float | None, whole: float | None) -> float | None:
+    return None if total is None or part is None or not whole else total * part / whole
+
+
+def remainder(whole: float | None, parts: Sequence[float | None]) -> float | None:
+    """What the listed parts leave over; None where that is only rounding."""
+    if whole is None or None in parts:
+        return None
+    left = whole - sum(filter(None, parts))
+    return left if left > 0.001 * whole else None
+
+
+def tint(share: float | None, own: float | None) -> float:
+    """From -1, for half the gap's own share or less, to 1, for twice or more."""
+    return round(min(max(math.log(share / own) / _FULL_TINT, -1), 1), 2) if share and own else 0.0
+
+
+def gain_tone(baseline: Mapping[str, Any]) -> str:
+    """Whether the model's log-loss clearly beats this baseline's, by the verdict's own rule."""
+    gain, error = baseline["gain"], baseline["gain_error"]
+    if gain is None or error is None or abs(gain) < needed_gain(error):
+        return "warn"
+    return "good" if gain > 0 else "bad"
+
+
+def lower_tone(ours: float | None, theirs: float | None) -> str:
+    """For a figure of which less is better. Within 1% is a draw."""
+    if ours is None or theirs is None or math.isclose(ours, theirs, rel_tol=0.01):
+        return "warn"
+    return "good" if ours < theirs else "bad"
+
+
+def summary_tone(name: str, figures: Mapping[str, Mapping[str, Any]]) -> str | None:
+    """How a mean across splits compares with its baseline; None for a figure that has no baseline."""
+    figure = figures[name]
+    if name.startswith("gain_over_"):
+        return gain_tone({"gain": figure["mean"], "gain_error": (figure["sd"] or 0) / figure["n"] ** 0.5})
+    if name in ("msqe_ratio", "nearest_ratio"):
+        return lower_tone(figure["mean"], 1)
+    if name == "median_factor" and "ordinary_median_factor" in figures:
+        return lower_tone(figure["mean"], figures["ordinary_median_factor"]["mean"])
+    return None

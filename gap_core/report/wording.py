@@ -1,0 +1,71 @@
+"""Figures and names as the report prints them. Any figure may be None: the metrics hold that for undefined."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from markupsafe import Markup
+
+from gap_core.planning.prose import spelled, trait_text
+
+UNDEFINED = "\N{EN DASH}"
+
+
+def share(value: float | None) -> str:
+    """A market share. A small one keeps enough digits to be told from zero."""
+    if value is None:
+        return UNDEFINED
+    if abs(value) >= 0.000995:
+        return f"{value:.2%}"
+    if abs(value) >= 0.00001:
+        return f"{value:.3%}"
+    return "<0.001%" if value else "0%"
+
+
+def percent(value: float | None, decimals: int = 0) -> str:
+    return UNDEFINED if value is None else f"{value:z.{decimals}%}"
+
+
+def fixed(value: float | None, decimals: int = 2) -> str:
+    return UNDEFINED if value is None else f"{value:z,.{decimals}f}"
+
+
+def amount(value: float | None) -> str:
+    """Units or money to three digits, which is more than a forecast can claim."""
+    if value is None:
+        return UNDEFINED
+    value = float(f"{value:.3g}")
+    for size, word in ((1e12, " trillion"), (1e9, " billion"), (1e6, " million")):
+        if abs(value) >= size:
+            return f"{value / size:,g}{word}"
+    return f"{value:,g}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int = 40) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def breakable(name: str) -> Markup:
+    """A column's name, free to wrap after each underscore."""
+    return Markup("_<wbr>").join(name.split("_"))
+
+
+def trait(figures: Mapping[str, Any]) -> str:
+    return figures["attribute"] if None in (figures["buyers"], figures["market"]) else trait_text(figures)
+
+
+def constraints(search: Mapping[str, Any]) -> list[str]:
+    """Each of the search's constraints in words. An open end of a range is None."""
+    found = [f"{name} is {spelled(value)}" for name, value in search["fix"].items()]
+    for name, (low, high) in search["range"].items():
+        ends = [
+            f"{words} {spelled(end)}"
+            for words, end in (("at least", low), ("at most", high))
+            if end is not None
+        ]
+        found += [f"{name} is {' and '.join(ends)}"] if ends else []
+    return found
