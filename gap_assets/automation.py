@@ -83,8 +83,8 @@ def _recent_runs(instance: dg.DagsterInstance, tag: str, value: str) -> list[dg.
 def _is_due(home: Home, instance: dg.DagsterInstance, plan: Plan, retry_failed: bool) -> bool:
     """A partition that merely exists is on offer. One with results, or launched for them, is kept current."""
     history = _recent_runs(instance, runs.PARTITION_TAG, plan.key)
-    asked_for = home.results(plan.key).exists() or any(
-        not run.asset_selection or msqe_report.key in run.asset_selection for run in history
+    asked_for = home.results(plan.key).exists() or bool(
+        instance.get_latest_planned_materialization_info(msqe_report.key, plan.key)
     )
     # A run that ended since the caller looked has published by now.
     return asked_for and _is_open(history, plan.fingerprint, retry_failed) and not plan.is_published(home)
@@ -137,4 +137,6 @@ def new_data(context: dg.SensorEvaluationContext, home: HomeResource) -> dg.Sens
 def nightly(context: dg.ScheduleEvaluationContext, home: HomeResource) -> list[dg.RunRequest] | dg.SkipReason:
     """Re-runs whatever is still out of date at 02:00 UTC, studies that failed included."""
     found = survey(home.layout, context.instance, retry_failed=True)
-    return found.studies or dg.SkipReason(" ".join(found.problems) or "Nothing is due.")
+    # A schedule's run keys count within one tick only. A sensor's would last, and block a second re-run.
+    requests = [request.with_replaced_attrs(run_key=request.partition_key) for request in found.studies]
+    return requests or dg.SkipReason(" ".join(found.problems) or "Nothing is due.")

@@ -6,6 +6,7 @@ newer results with older ones, and each folder is kept in one version only.
 """
 
 import gc
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     import torch
 
 ATTEMPTS = 4
+BRIEF_SECONDS = 3  # A step this short leaves too little behind to be worth a collection.
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ class Builder:
         return store.verified_stamp(folder, plan.fingerprints[step])
 
     def _build(self, plan: Plan, step: str) -> store.Stamp:
-        folder = output_folder(self.home, plan, step)
+        folder, began = output_folder(self.home, plan, step), time.monotonic()
         with store.staged(folder) as draft:
             facts = STEPS[step](Inputs(self.home, plan, self.pick_device), draft)
             stamp = store.seal(draft, plan.fingerprints[step], facts)
@@ -78,10 +80,7 @@ class Builder:
                 self.home.publish(self.key, draft)
             else:
                 store.swap_in(draft, folder)
-        release_memory()
+        if time.monotonic() - began > BRIEF_SECONDS:
+            gc.collect()  # Reference cycles would hold this step's arrays through the next.
         self.on_built(step, stamp)
         return stamp
-
-
-def release_memory() -> None:
-    gc.collect()

@@ -1,11 +1,13 @@
 """Dagster runs in the calling process, recorded in the home's history."""
 
+import sqlite3
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
 import dagster as dg
+from dagster._core.storage.event_log.sqlite.sqlite_event_log import INDEX_SHARD_NAME, SqliteEventLogStorage
 from sqlalchemy.exc import OperationalError
 
 from gap_assets import runs
@@ -27,8 +29,24 @@ def open_instance(home: Home) -> Iterator[dg.DagsterInstance]:
             instance.get_dynamic_partitions(studies.name)
         with instance:
             yield instance
-    except OperationalError as error:
-        raise DesignGapError(f"Dagster cannot keep the history of {home.root}: {error.orig}") from error
+    except (OperationalError, sqlite3.OperationalError) as error:
+        cause = error.__cause__ or error
+        raise DesignGapError(f"Dagster cannot keep the history of {home.root}: {cause}") from error
+
+
+@contextmanager
+def _kept_open(instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
+    """Dagster connects anew for each event, and SQLite checkpoints whenever its last connection closes."""
+    events = instance.event_log_storage
+    with ExitStack() as stack:
+        if isinstance(events, SqliteEventLogStorage):
+            events.get_logs_for_run(run_id)  # Creates the run's file.
+            for shard in (INDEX_SHARD_NAME, run_id):
+                connection = stack.enter_context(
+                    closing(sqlite3.connect(events.path_for_shard(shard), timeout=30))
+                )
+                connection.execute("SELECT count(*) FROM sqlite_master").fetchall()
+        yield
 
 
 @dataclass(frozen=True)
@@ -61,7 +79,10 @@ class Launcher:
             assets, jobs=[dg.define_asset_job(job_name, assets)], resources=resources
         )
         run_id = str(uuid.uuid4())
-        with runs.local_turn(self.home, self.instance, run_id, self.on_wait):
+        with (
+            runs.local_turn(self.home, self.instance, run_id, self.on_wait),
+            _kept_open(self.instance, run_id),
+        ):
             try:
                 return definitions.resolve_job_def(job_name).execute_in_process(
                     _NO_CONSOLE_LOG, self.instance, partition_key=key, run_id=run_id, tags=tags

@@ -24,8 +24,10 @@ class Services(ExitStack):
     def __init__(self) -> None:
         super().__init__()
         self._running: dict[str, subprocess.Popen[bytes]] = {}
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
-        signal.signal(signal.SIGHUP, signal.default_int_handler)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN:
+                continue  # Under nohup.
+            self.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
 
     def start(
         self, name: str, command: Sequence[Any], stop_with: int = signal.SIGTERM, **options: Any

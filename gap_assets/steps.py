@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gap_assets import sources, store, summary
+from gap_assets import sources, summary
 from gap_assets.home import Home
 from gap_assets.plan import Plan
 from gap_core.errors import DesignGapError, InputError
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
     from gap_core.market import Market
     from gap_core.model.gap_model import GapModel
+    from gap_core.search.arena import Arena
     from gap_core.splits import Split
 
 Facts = dict[str, Any]
@@ -70,6 +71,12 @@ class Inputs:
         from gap_core.model.gap_model import GapModel
 
         return GapModel.load(self.folder("trained_model"), self.pick_device())
+
+    @cached_property
+    def arena(self) -> "Arena":
+        from gap_core.search.arena import Arena
+
+        return Arena.of(self.model, self.market, self.split)
 
 
 def _ingest(inputs: Inputs, draft: Path) -> Facts:
@@ -126,41 +133,39 @@ def _score_feasibility(inputs: Inputs, draft: Path) -> Facts:
 
     scores = FeasibilityScores.measure(inputs.model, inputs.market, inputs.split)
     scores.save(draft)
-    return {**scores.figures, "device": str(inputs.pick_device())}
+    return {**scores.figures, "device": str(inputs.model.device)}
 
 
 def _search(inputs: Inputs, draft: Path) -> Facts:
-    from gap_core.planning.arena import build_arena
-    from gap_core.search.gaps import find_gaps
+    from gap_core.planning.request import search_gaps
 
-    concepts = find_gaps(build_arena(inputs.model, inputs.market, inputs.split), inputs.plan.spec.search)
+    concepts = search_gaps(inputs.arena, inputs.plan.spec.search)
     concepts.save(draft)
-    return {**concepts.summary(), "device": str(inputs.pick_device())}
+    return {**concepts.summary(), "device": str(inputs.model.device)}
 
 
 def _report(inputs: Inputs, draft: Path) -> Facts:
     from gap_core.evaluation.feasibility import FeasibilityScores
-    from gap_core.results import write_results
+    from gap_core.results import Results
     from gap_core.search.concepts import Concepts
 
     home, plan = inputs.home, inputs.plan
     backtests = summary.current_backtests(home, plan.snapshot) if plan.split == "all" else []
-    last = home.published_stamp(plan.key)
-    last_is_whole = last and store.verified_stamp(home.results(plan.key), last.fingerprint)
-    write_results(
-        draft,
-        market=inputs.market,
-        split=inputs.split,
-        model=inputs.model,
-        feasibility=FeasibilityScores.load(inputs.folder("feasibility_scores")),
-        concepts=Concepts.load(inputs.folder("sampled_concepts")),
-        search=plan.spec.search,
-        market_size=plan.spec.market_size,
-        description=plan.spec.description,
+    results = Results.gather(
+        inputs.arena,
+        inputs.market,
+        inputs.split,
+        FeasibilityScores.load(inputs.folder("feasibility_scores")),
+        Concepts.load(inputs.folder("sampled_concepts")),
+        plan.spec.search,
+        plan.spec.market_size,
+        plan.spec.description,
         fingerprints={**plan.fingerprints, "code": plan.snapshot.code},
-        previous=home.results(plan.key) if last_is_whole else None,
         across_splits=summary.across_splits(home, backtests),
     )
+    if home.published_stamp(plan.key) and not plan.is_published(home):  # Not when mending the same results.
+        results = results.compared_with(home.results(plan.key))
+    results.write(draft)
     return {
         "inputs": plan.inputs,
         "notes": list(inputs.market.notes),

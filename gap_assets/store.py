@@ -129,8 +129,12 @@ def tidy(folder: Path) -> None:
     """Clear up after a process that was killed while it replaced `folder`."""
     if (last := standing(folder)) != folder:
         last.rename(folder)
-    for leftover in ("new", "old"):
-        shutil.rmtree(_beside(folder, leftover), ignore_errors=True)
+    for leftover in leftovers(folder):
+        shutil.rmtree(leftover, ignore_errors=True)
+
+
+def leftovers(folder: Path) -> list[Path]:
+    return [path for path in (_beside(folder, "new"), _beside(folder, "old")) if path.exists()]
 
 
 def _beside(folder: Path, suffix: str) -> Path:

@@ -5,6 +5,8 @@ import pytest
 
 import gap_core
 
+pytest_plugins = ["tests.browser"]
+
 
 @pytest.fixture(scope="session")
 def real_markets():

@@ -103,9 +103,9 @@ def _prepare(
 
 def _materialize(home: "Home", plans: list["Plan"], device: str) -> tuple[list["Plan"], list[DesignGapError]]:
     """Run what is out of date. Returns the studies that have results, and why the others have none."""
-    from gap_assets import summary
+    from gap_assets import store, summary
 
-    due = [plan for plan in plans if not plan.whole_results(home)]
+    due = [plan for plan in plans if not plan.whole_results(home) or store.leftovers(home.results(plan.key))]
     for plan in plans:
         if plan not in due:
             _say(f"{plan.key} is up to date.")
