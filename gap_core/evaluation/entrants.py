@@ -10,7 +10,8 @@ from scipy.stats import spearmanr
 from gap_core.availability import Availability
 from gap_core.evaluation.feasibility import unseen_designs
 from gap_core.market import Market
-from gap_core.model.contest import Z_80, Contest
+from gap_core.model.appeal import Z_80
+from gap_core.model.contest import Contest
 from gap_core.model.demand import Offers
 from gap_core.model.lineup import Lineup
 from gap_core.model.logit import Crowd

@@ -9,7 +9,6 @@ import torch
 
 from gap_core.market import Market
 from gap_core.model.gap_model import GapModel
-from gap_core.model.vae import independent_nll
 from gap_core.schema import Table
 from gap_core.splits import Side, Split
 from gap_core.storage import load_bundle, save_bundle
@@ -52,7 +51,7 @@ class FeasibilityScores:
             fake_nll = model.feasibility.judge(model.encode(fakes))[0].cpu().numpy()
             figures |= {
                 "held_out_nll": float(model.vae.nll(tested).mean()),
-                "independent_nll": float(independent_nll(model.vae.layout, model.designs, tested).mean()),
+                "independent_nll": float(model.vae.independent_nll(model.designs, tested).mean()),
                 "held_out_feasible": float(feasible[unseen].mean()),
                 "auc": float((np.sign(fake_nll[:, None] - nll[unseen]).mean() + 1) / 2),
             }

@@ -1,18 +1,15 @@
-"""A Gaussian process from a design's attributes to its mean utility, with the uncertainty that is left."""
+"""A warped Gaussian process from a design's attributes to its mean utility, with the uncertainty that is left."""
 
-import math
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from gap_core.model.optimizer import Adam, Group, one_cycle
-from gap_core.model.state import freeze, parameters
-
-ELASTICITY_MEAN, ELASTICITY_SPREAD = -1.5, 1.0  # prior on utility per unit of log price
-_TUNING_DESIGNS, _TUNING_STEPS = 400, 60
-_RELEVANCE_SPREAD = 0.7
+Z_80 = 1.2816  # the standard normal's 90th percentile
 _LEVEL_VARIANCE = 25.0
+
+# Designs as the kernel sees them: attributes [n, columns] and whitened taste vectors [n, K].
+Points = tuple[Tensor, Tensor]
 
 
 def squared_distances(left: Tensor, right: Tensor) -> Tensor:
@@ -21,28 +18,30 @@ def squared_distances(left: Tensor, right: Tensor) -> Tensor:
 
 @dataclass
 class Kernel:
-    """Linear and smooth terms in the attributes, each with a learned relevance, and a smooth term in the tastes."""
+    """Linear and smooth terms in the attributes, each with a learned relevance, and two terms in the tastes."""
 
     owner: Tensor  # [columns]: the attribute of each input column
-    base: Tensor  # [columns]: brings the average design to unit length
+    base: Tensor  # brings the average design to unit length
     log_relevance: Tensor  # [attributes]
     log_sizes: Tensor  # three amplitudes, two inverse lengths, the taste norm's amplitude, the noise
 
-    def __call__(self, left: tuple[Tensor, Tensor], right: tuple[Tensor, Tensor]) -> Tensor:
-        weight, (linear, smooth, taste, reach, taste_reach, norm, _) = self.weight, self.log_sizes.exp()
-        left_inputs, right_inputs = left[0] * weight, right[0] * weight
+    def __call__(self, left: Points, right: Points) -> Tensor:
+        linear, smooth, taste, reach, taste_reach, norm, _ = self.log_sizes.exp()
+        squared_weight = self.weight**2
+        products = (left[0] * squared_weight) @ right[0].T
+        distances = (left[0] ** 2 @ squared_weight)[:, None] + right[0] ** 2 @ squared_weight - 2 * products
         return (
             _LEVEL_VARIANCE
-            + linear**2 * left_inputs @ right_inputs.T
-            + smooth**2 * _matern(reach**2 * squared_distances(left_inputs, right_inputs))
+            + linear**2 * products
+            + smooth**2 * _matern(reach**2 * distances.clamp(min=0))
             + taste**2 * torch.exp(-0.5 * taste_reach**2 * squared_distances(left[1], right[1]))
             + norm**2 * (left[1] ** 2).sum(1)[:, None] * (right[1] ** 2).sum(1)
         )
 
-    def diagonal(self, inputs: Tensor, tastes: Tensor) -> Tensor:
+    def diagonal(self, points: Points) -> Tensor:
         linear, smooth, taste, _, _, norm, _ = self.log_sizes.exp()
-        lengths = ((inputs * self.weight) ** 2).sum(1)
-        return _LEVEL_VARIANCE + linear**2 * lengths + smooth**2 + taste**2 + (norm * (tastes**2).sum(1)) ** 2
+        lengths, taste_lengths = points[0] ** 2 @ self.weight**2, (points[1] ** 2).sum(1)
+        return _LEVEL_VARIANCE + linear**2 * lengths + smooth**2 + taste**2 + (norm * taste_lengths) ** 2
 
     @property
     def weight(self) -> Tensor:
@@ -59,120 +58,67 @@ def _matern(squared: Tensor) -> Tensor:
 
 
 @dataclass
+class Warp:
+    """A rising curve from utility to the scale on which errors are normal. It is straight at both ends.
+
+    In real markets hits stray further from expectation than flops do, and gaps are hoped-for hits.
+    """
+
+    level: float
+    scale: float
+    shape: Tensor  # the bend before squashing to (-1, 1), and where it lies
+
+    def __call__(self, utility: Tensor) -> Tensor:
+        centred = self._centred(utility)
+        return centred - self._bend * (centred**2 + 1).sqrt()
+
+    def slope(self, utility: Tensor) -> Tensor:
+        centred = self._centred(utility)
+        return (1 - self._bend * centred / (centred**2 + 1).sqrt()) / self.scale
+
+    def inverse(self, warped: Tensor) -> Tensor:
+        flatness = 1 - self._bend**2
+        centred = (warped + self._bend * (warped**2 + flatness).sqrt()) / flatness
+        return (centred + self.shape[1]) * self.scale + self.level
+
+    @property
+    def _bend(self) -> Tensor:
+        return 0.8 * self.shape[0].tanh()
+
+    def _centred(self, utility: Tensor) -> Tensor:
+        return (utility - self.level) / self.scale - self.shape[1]
+
+
+@dataclass
 class Appeal:
     kernel: Kernel
-    inputs: Tensor  # [D, columns]
-    tastes: Tensor  # [D, K], scaled by `whitening`
+    warp: Warp
+    known: Points  # the D existing designs
     whitening: Tensor  # [K, K]
     coefficients: Tensor  # [D]
-    inverse_factor: Tensor  # [D, D]
-    level: float
-    widening: float  # what makes the interval cover four in five left-out designs
+    inverse_factor: Tensor  # [D, D]: of the covariance's Cholesky factor
+    widening: float  # what makes the interval cover four in five unseen designs
 
-    def predict(self, inputs: Tensor, vectors: Tensor) -> tuple[Tensor, Tensor]:
-        """The mean and standard deviation [n] of new designs' mean utility, unexplained appeal included."""
-        new = (inputs.double(), vectors.double() @ self.whitening)
-        cross = self.kernel(new, (self.inputs, self.tastes))
-        variance = self.kernel.diagonal(*new) - ((cross @ self.inverse_factor.T) ** 2).sum(1)
-        spread = self.widening * (variance.clamp(min=0) + self.kernel.noise).sqrt()
-        return (self.level + cross @ self.coefficients).float(), spread.float()
+    def predict(self, inputs: Tensor, tastes: Tensor) -> tuple[Tensor, Tensor]:
+        """The median [n] of new designs' mean utility, and its spread, unexplained appeal included."""
+        new = self._points(inputs, tastes)
+        cross = self.kernel(new, self.known)
+        variance = self.kernel.diagonal(new) - ((cross @ self.inverse_factor.T) ** 2).sum(1)
+        return self._unwarped(cross @ self.coefficients, variance.clamp(min=0) + self.kernel.noise)
 
-    def change_spread(self, inputs: Tensor, vectors: Tensor, originals: Tensor) -> Tensor:
-        """The standard deviation [n] of the change in mean utility from existing designs to these versions."""
-        new, known = (inputs.double(), vectors.double() @ self.whitening), (self.inputs, self.tastes)
-        old = (self.inputs[originals], self.tastes[originals])
-        prior = self.kernel.diagonal(*new) + self.kernel.diagonal(*old) - 2 * self.kernel(new, old).diagonal()
-        explained = (((self.kernel(new, known) - self.kernel(old, known)) @ self.inverse_factor.T) ** 2).sum(
-            1
-        )
-        return (self.widening * (prior - explained).clamp(min=0).sqrt()).float()
+    def change_spread(self, inputs: Tensor, tastes: Tensor, originals: Tensor) -> Tensor:
+        """The spread [n] of the change in mean utility from the existing designs at `originals` to these."""
+        new, old = self._points(inputs, tastes), (self.known[0][originals], self.known[1][originals])
+        cross = self.kernel(new, self.known)
+        prior = self.kernel.diagonal(new) + self.kernel.diagonal(old) - 2 * self.kernel(new, old).diagonal()
+        explained = (((cross - self.kernel(old, self.known)) @ self.inverse_factor.T) ** 2).sum(1)
+        return self._unwarped(cross @ self.coefficients, (prior - explained).clamp(min=0))[1]
 
+    def _points(self, inputs: Tensor, tastes: Tensor) -> Points:
+        return inputs.double(), tastes.double() @ self.whitening
 
-@dataclass(frozen=True)
-class Evidence:
-    """What the choice model found out about D designs."""
-
-    inputs: Tensor  # [D, columns], centred
-    owner: Tensor
-    vectors: Tensor  # [D, K]
-    feature_covariance: Tensor  # [K, K], over buyers
-    utility: Tensor  # [D]: mean utility
-    purchases: Tensor  # [D]
-    premium: Tensor  # [D]: log price above what the other attributes imply; zeros with no price
-
-
-class AppealFit:
-    """Chooses the kernel by marginal likelihood. The price effect is settled by the caller, then `finish`."""
-
-    def __init__(self, evidence: Evidence) -> None:
-        self.inputs, self.premium = evidence.inputs.double(), evidence.premium.double()
-        values, axes = torch.linalg.eigh(evidence.feature_covariance.double())
-        whitening = axes * values.clamp(min=0).sqrt()
-        self.whitening = whitening / _typical_length(evidence.vectors.double() @ whitening)
-        self.tastes = evidence.vectors.double() @ self.whitening
-        self.sampling_noise = 1 / (evidence.purchases.double() + 0.5)
-        utility = evidence.utility.double()
-        self.target = utility - utility.mean() - ELASTICITY_MEAN * self.premium
-        spread = float(utility.std().clamp(min=0.05))
-        start = utility.new_tensor(
-            [0.5 * spread, 0.5 * spread, 0.3 * spread, 0.7, 0.7, 0.3 * spread, 0.5 * spread]
-        ).log()
-        self.kernel = Kernel(
-            evidence.owner,
-            torch.ones_like(self.inputs[0]) / _typical_length(self.inputs),
-            utility.new_zeros(int(evidence.owner.max()) + 1).requires_grad_(),
-            start.clone().requires_grad_(),
-        )
-        rows = evidence.purchases.argsort(stable=True)[:: math.ceil(len(utility) / _TUNING_DESIGNS)]
-        optimizer = Adam(Group(parameters(self.kernel), rate=0.15))
-        for step in range(_TUNING_STEPS):
-            factor = torch.linalg.cholesky(self._covariance(rows, with_price=True))
-            whitened = torch.linalg.solve_triangular(factor, self.target[rows, None], upper=False)
-            prior = (self.kernel.log_relevance**2).sum() / _RELEVANCE_SPREAD**2
-            prior = prior + ((self.kernel.log_sizes - start) ** 2).sum() / 1.5**2
-            optimizer.descend(
-                0.5 * ((whitened**2).sum() + prior) + factor.diagonal().log().sum(),
-                one_cycle(step, _TUNING_STEPS),
-            )
-        freeze(self.kernel)
-
-    def elasticity(self) -> tuple[float, float]:
-        """The posterior mean and standard deviation of the price effect, given that it is negative."""
-        solved = torch.linalg.solve(self._covariance(slice(None), with_price=True), self.premium)
-        mean = ELASTICITY_MEAN + ELASTICITY_SPREAD**2 * solved @ self.target
-        spread = (ELASTICITY_SPREAD**2 - ELASTICITY_SPREAD**4 * solved @ self.premium).clamp(min=1e-6).sqrt()
-        cut = -mean / spread
-        hazard = torch.exp(-0.5 * cut**2 - torch.special.log_ndtr(cut)) / math.sqrt(2 * math.pi)
-        return float(mean - spread * hazard), float(
-            spread * (1 - hazard * (cut + hazard)).clamp(min=0).sqrt()
-        )
-
-    def finish(self, utility: Tensor) -> Appeal:
-        """Condition on these mean utilities, from which the price effect has been taken out."""
-        factor = torch.linalg.cholesky(self._covariance(slice(None), with_price=False))
-        inverse_factor = torch.linalg.solve_triangular(factor, torch.eye(len(factor)).to(factor), upper=False)
-        level = float(utility.mean())
-        coefficients = inverse_factor.T @ (inverse_factor @ (utility.double() - level))
-        left_out_errors = coefficients / (inverse_factor**2).sum(0).sqrt()
-        widening = max(1.0, float(left_out_errors.abs().quantile(0.8)) / 1.2816)
-        return Appeal(
-            self.kernel,
-            self.inputs,
-            self.tastes,
-            self.whitening,
-            coefficients,
-            inverse_factor.contiguous(),
-            level,
-            widening,
-        )
-
-    def _covariance(self, rows: Tensor | slice, with_price: bool) -> Tensor:
-        designs = (self.inputs[rows], self.tastes[rows])
-        covariance = self.kernel(designs, designs) + torch.diag(
-            self.kernel.noise + self.sampling_noise[rows] + 1e-6
-        )
-        return covariance + with_price * ELASTICITY_SPREAD**2 * self.premium[rows, None] * self.premium[rows]
-
-
-def _typical_length(vectors: Tensor) -> Tensor:
-    return (vectors**2).sum(1).mean().sqrt().clamp(min=1e-6)
+    def _unwarped(self, mean: Tensor, variance: Tensor) -> tuple[Tensor, Tensor]:
+        """The median, and the standard deviation of a normal with as wide an 80% interval."""
+        reach = Z_80 * self.widening * variance.sqrt()
+        width = self.warp.inverse(mean + reach) - self.warp.inverse(mean - reach)
+        return self.warp.inverse(mean).float(), (width / (2 * Z_80)).float()

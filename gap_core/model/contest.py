@@ -12,11 +12,11 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from gap_core.model.appeal import Z_80
 from gap_core.model.demand import Offers
 from gap_core.model.lineup import Lineup
 from gap_core.model.logit import Crowd, blocks
 
-Z_80 = 1.2816  # the standard normal's 90th percentile
 _CONCEPT_BLOCK = 256
 
 

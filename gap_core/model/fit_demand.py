@@ -6,9 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gap_core.model.appeal import AppealFit, Evidence, squared_distances
+from gap_core.model.appeal import squared_distances
 from gap_core.model.buyers import BuyerTower
 from gap_core.model.demand import COPY_REACH, Demand, DesignInputs, Offers, shifted_features
+from gap_core.model.fit_appeal import AppealFit, Evidence
 from gap_core.model.optimizer import Group
 from gap_core.model.purchases import Purchases
 from gap_core.model.state import freeze, parameters

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from gap_core.encoding import Encoders
 from gap_core.encoding.buyers import BuyerLayout, EncodedBuyers
-from gap_core.model.appeal import Appeal, Kernel
+from gap_core.model.appeal import Appeal, Kernel, Warp
 from gap_core.model.buyers import BuyerTower
 from gap_core.model.contest import Contest
 from gap_core.model.demand import Demand, DesignInputs, Offers, PaperDemand
@@ -124,5 +124,5 @@ _STORED_TYPES = (
         DesignLayout,
         DesignVae,
     ),
-    *(Kernel, ModelSettings, Offers, PaperDemand, Regressions, Relations, Thresholds, Tower),
+    *(Kernel, ModelSettings, Offers, PaperDemand, Regressions, Relations, Thresholds, Tower, Warp),
 )

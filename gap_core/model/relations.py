@@ -4,6 +4,7 @@ A value counts against a design only as far as the other attributes make it less
 market at large. A rare combination that obeys every relation is therefore unusual, but buildable.
 """
 
+import math
 from dataclasses import dataclass
 
 import torch
@@ -14,12 +15,17 @@ from gap_core.model.layout import DesignLayout
 
 TAIL_DEGREES = 4  # Student's t: real catalogues hold slips and oddities
 FAR_OUTSIDE = 0.5  # of an attribute's range: beyond that, the market says nothing about what can be built
+_STUDENT_CONSTANT = (
+    0.5 * math.log(TAIL_DEGREES * math.pi)
+    + math.lgamma(TAIL_DEGREES / 2)
+    - math.lgamma((TAIL_DEGREES + 1) / 2)
+)
 _PRODUCT_WEIGHT = 0.2
 _IMPUTATION_ROUNDS = 6
 
 
 def student_nll(standardized: Tensor) -> Tensor:
-    return (TAIL_DEGREES + 1) / 2 * torch.log1p(standardized**2 / TAIL_DEGREES)
+    return (TAIL_DEGREES + 1) / 2 * torch.log1p(standardized**2 / TAIL_DEGREES) + _STUDENT_CONSTANT
 
 
 def with_products(designs: Tensor, pairs: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ from torch.nn import functional
 from gap_core.model.layout import DesignLayout
 from gap_core.model.logit import blocks
 from gap_core.model.optimizer import Adam, Group, one_cycle
+from gap_core.model.relations import student_nll
 from gap_core.model.state import freeze, parameters
 from gap_core.model.towers import Tower
 from gap_core.model.training import require_finite
@@ -28,16 +29,25 @@ class DesignVae:
     layout: DesignLayout
     encoder: Tower
     decoder: Tower
+    heavy_tails: (
+        bool  # Student's t for the reals, where the paper has a Gaussian: one odd design then costs little
+    )
 
     @classmethod
-    def create(cls, layout: DesignLayout, designs: Tensor, hidden: Sequence[int], latent: int) -> Self:
+    def create(
+        cls,
+        layout: DesignLayout,
+        designs: Tensor,
+        hidden: Sequence[int],
+        latent: int,
+        heavy_tails: bool = False,
+    ) -> Self:
         centre = designs.nanmean(0).nan_to_num()
         # Adam moves every weight alike, so a wide input would otherwise throw the code far at each step.
         scale = torch.full_like(centre, min(1.0, (100 / layout.width) ** 0.5))
         encoder = Tower.create(centre, hidden, 2 * latent, scale)
-        return cls(
-            layout, encoder, Tower.create(centre.new_zeros(latent), hidden[::-1], layout.width + layout.reals)
-        )
+        decoder = Tower.create(centre.new_zeros(latent), hidden[::-1], layout.width + layout.reals)
+        return cls(layout, encoder, decoder, heavy_tails)
 
     @property
     def latent(self) -> int:
@@ -59,10 +69,20 @@ class DesignVae:
 
     def reconstruction_nll(self, designs: Tensor, codes: Tensor) -> Tensor:
         """`-log p(x_d | h_d)` over the known attributes: designs [n, W], codes [..., n, latent]."""
-        outputs, deviation = self.decode(codes)
+        return self._likelihood_nll(designs, *self.decode(codes))
+
+    def independent_nll(self, training: Tensor, designs: Tensor) -> Tensor:
+        """The baseline density: every attribute drawn alone, as it is distributed among the `training` designs."""
+        outputs = self.layout.marginal_logits(training).expand_as(designs)
+        return self._likelihood_nll(designs, outputs, designs.new_ones(()))
+
+    def _likelihood_nll(self, designs: Tensor, outputs: Tensor, deviation: Tensor) -> Tensor:
         known, values, reals = self.layout.known(designs), designs.nan_to_num(), self.layout.reals
-        gaussian = _gaussian_nll(values[:, :reals], outputs[..., :reals], deviation)
-        return (torch.cat([gaussian, self.layout.discrete_nll(outputs, values)], -1) * known).sum(-1)
+        errors = (values[:, :reals] - outputs[..., :reals]) / deviation
+        real = student_nll(errors) if self.heavy_tails else 0.5 * (errors**2 + math.log(2 * math.pi))
+        return (
+            torch.cat([real + deviation.log(), self.layout.discrete_nll(outputs, values)], -1) * known
+        ).sum(-1)
 
     def loss(self, designs: Tensor, kl_weight: float) -> tuple[Tensor, Tensor]:
         """One reparameterized code for each design, and its reconstruction loss plus `lambda_1` KL."""
@@ -103,22 +123,10 @@ def part_group(
     return Group([] if part in settings.freeze else members, rates.get(part, rate), decay)
 
 
-def _gaussian_nll(values: Tensor, mean: Tensor, deviation: Tensor) -> Tensor:
-    return 0.5 * ((values - mean) / deviation) ** 2 + deviation.log() + 0.5 * math.log(2 * math.pi)
-
-
-def independent_nll(layout: DesignLayout, training: Tensor, designs: Tensor) -> Tensor:
-    """The baseline density: every attribute drawn alone, as it is distributed among the `training` designs."""
-    known, values, reals = layout.known(designs), designs.nan_to_num(), layout.reals
-    gaussian = _gaussian_nll(values[:, :reals], values.new_zeros(()), values.new_ones(()))
-    discrete = layout.discrete_nll(layout.marginal_logits(training).expand_as(values), values)
-    return (torch.cat([gaussian, discrete], 1) * known).sum(1)
-
-
 def density_figures(vae: DesignVae, seen: Tensor, unseen: Tensor) -> dict[str, float]:
     return {
         "unseen_nll": float(vae.nll(unseen).mean()),
-        "unseen_independent_nll": float(independent_nll(vae.layout, seen, unseen).mean()),
+        "unseen_independent_nll": float(vae.independent_nll(seen, unseen).mean()),
     }
 
 
@@ -131,7 +139,7 @@ def fit_vae(
     layout: DesignLayout, designs: Tensor, settings: ModelSettings
 ) -> tuple[DesignVae, dict[str, float]]:
     """Train until unseen designs stop gaining, measure them, then finish on all designs at a falling rate."""
-    vae = DesignVae.create(layout, designs, (32,), latent=min(12, len(layout.subjective)))
+    vae = DesignVae.create(layout, designs, (32,), latent=min(12, len(layout.subjective)), heavy_tails=True)
     optimizer = Adam(*vae.groups(settings, rate=0.01, decay=2 / len(designs)))
     unseen = inner_hold_out(len(designs), designs.device)
 
