@@ -58,16 +58,20 @@ def assign_roles(layout: Layout, purchases: Source, designs: Source) -> Assignme
         found = {source.find(name): values for name, values in layout.missing.items()}
         source.unknown = {name: list(map(spell, values)) for name, values in found.items() if name}
 
-    types = {fold(name): kind for name, kind in layout.types.items()}
+    types: dict[str, Kind] = {fold(name): kind for name, kind in layout.types.items()}
     if price and types.setdefault(fold(price), "real") != "real":
         raise InputError(f"'{price}' is the price, so it must be real. Take it out of [types].")
     if brand and types.get(fold(brand)) == "real":
         raise InputError(f"'{brand}' is the brand, so it must be categorical. Take it out of [types].")
-    for name in filter(None, (price, brand)):
+    for name in filter(None, (price, brand, *layout.design_columns)):
         if fold(name) in ignore:
-            raise InputError(f"'{name}' is under `ignore`, but also the price or brand. Take it out of one.")
-    for name in [*design_key, *filter(None, [brand])]:
-        types[fold(name)] = "categorical" if name == brand else types.get(fold(name), "categorical")
+            raise InputError(
+                f"'{name}' describes the design, but is also under `ignore`. Take it out of one."
+            )
+    for name in design_key:
+        types.setdefault(fold(name), "categorical")
+    if brand:
+        types[fold(brand)] = "categorical"
     for name in filter(None, [*buyer_id, weight]):
         if name in purchase_key or name == period or (name == weight and name in buyer_id):
             raise InputError(f"The column '{name}' has two roles in the market file. Give it one.")

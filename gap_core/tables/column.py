@@ -12,11 +12,11 @@ import pyarrow.compute as pc
 
 from gap_core.errors import InputError
 from gap_core.schema import MISSING_CODE
-from gap_core.tables.dates import is_date, parse_dates
+from gap_core.tables.dates import days_from_numbers, is_date, parse_dates
 from gap_core.tables.numerals import CellError, NumberStyle, parse_numbers
-from gap_core.tables.text import BLANKS, PLACEHOLDERS, clean, fold, natural_order, spell
+from gap_core.tables.text import BLANKS, PLACEHOLDERS, clean, fold, natural_order, spell, words
 
-_DATE_CURE = "Write dates as 2024-01-31."
+_DATE_CURE = 'Write dates as 2024-01-31; or, if these are labels, make the type "categorical".'
 _LARGEST = np.finfo(np.float32).max
 _BARE_BLANKS = {*PLACEHOLDERS, *map(str.upper, PLACEHOLDERS)}
 _BARE_BLANK_ARRAY = pl.Series(sorted(_BARE_BLANKS)).to_arrow()
@@ -30,37 +30,37 @@ class Piece:
     style: NumberStyle
 
     @cached_property
-    def series(self) -> pl.Series:
+    def _encoded(self) -> tuple[np.ndarray, pa.Array]:
+        """Codes into the distinct values. One past the last is the blank."""
         array = self.array
-        series = pl.Series(array.cast(array.type.value_type) if pa.types.is_dictionary(array.type) else array)
-        return series.dt.date() if series.dtype == pl.Datetime else series
+        if pa.types.is_timestamp(array.type):
+            array = pa.chunked_array([pl.Series(array).dt.date().to_arrow()])
+        elif array.type in (pa.string_view(), pa.null()):
+            array = array.cast(pa.large_string())
+        encoded = array.dictionary_encode().combine_chunks()
+        codes = pl.Series(encoded.indices).cast(pl.Int32)
+        return (
+            codes.fill_null(len(encoded.dictionary)) if codes.has_nulls() else codes
+        ).to_numpy(), encoded.dictionary
 
     def distinct(self) -> tuple[np.ndarray, list[str]]:
         """Codes into a list of texts, the last of which is the blank."""
-        array = self.array
-        if pa.types.is_dictionary(array.type):
-            encoded = array.combine_chunks()
-        else:
-            plain = array if pa.types.is_string(array.type) else self.series.to_arrow()
-            encoded = pa.chunked_array([plain]) if isinstance(plain, pa.Array) else plain
-            encoded = encoded.dictionary_encode().combine_chunks()
-        values = pl.Series(encoded.dictionary)
+        codes, dictionary = self._encoded
+        values = pl.Series(dictionary)
         if values.dtype in (pl.Float32, pl.Binary) or values.dtype.is_decimal():
             values = values.cast(pl.String)
-        texts = (
-            values.to_list() if values.dtype == pl.String and not values.has_nulls() else map(spell, values)
-        )
-        codes = pl.Series(encoded.indices).cast(pl.Int32)
-        return (codes.fill_null(len(values)) if codes.has_nulls() else codes).to_numpy(), [*texts, ""]
+        return codes, [*map(spell, values.to_list()), ""]
 
     def plain_numbers(self) -> np.ndarray | None:
         """The values, if they are numbers already or text that needs no interpretation."""
         kind = self.array.type
         if pa.types.is_dictionary(kind):
-            return None
+            codes, dictionary = self._encoded
+            values = Piece(pa.chunked_array([dictionary]), self.style).plain_numbers()
+            return None if values is None else np.append(values, np.nan).take(codes)
         if kind in (pa.string(), pa.large_string()):
             return self._cast(self.array)
-        series = self.series
+        series = pl.Series(self.array)
         if series.dtype.is_float() or series.dtype.is_integer():
             return series.to_numpy()
         if series.dtype == pl.Boolean:
@@ -188,11 +188,20 @@ class Column:
         return bool(votes) and sum(votes) >= 0
 
     @cached_property
+    def _numbered_days(self) -> np.ndarray | None:
+        """Dates that lost their format, which only the column's name can tell from amounts."""
+        if self.plain_numbers is None or "date" not in words(self.name):
+            return None
+        return days_from_numbers(self.plain_numbers)
+
+    @cached_property
     def holds_dates(self) -> bool:
-        return self.plain_numbers is None and self.looks_like(is_date)
+        return self.looks_like(is_date) if self.plain_numbers is None else self._numbered_days is not None
 
     def days(self, end: bool = False) -> np.ndarray:
-        """Days since 1970. All files are read together, as one of them may not show its order of day and month."""
+        """Days since 1970. One file may not show its order of day and month, so all are read together."""
+        if self._numbered_days is not None:
+            return self._numbered_days
         try:
             return np.array(parse_dates(self.texts.keys, end))[self.texts.codes]
         except CellError as error:

@@ -1,4 +1,4 @@
-"""New buyers or designs, typed the way that a fitted market's were; and typed rows as a user's table again."""
+"""New buyers or designs, typed as a fitted market's were; and typed rows as a user's table again."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -34,8 +34,7 @@ def conform(
     with TemporaryDirectory() as scratch:
         table = Source.open([source], f"The table of {rows_are}", Path(scratch), [a.name for a in attributes])
         known = {table.require(each.name, "the model was fitted on"): each for each in attributes}
-        missing = getattr(roles, "missing", {})
-        table.unknown = {name: missing.get(each.name, ()) for name, each in known.items()}
+        table.unknown = {name: roles.missing.get(each.name, ()) for name, each in known.items()}
 
         def read(column: Column) -> tuple[Attribute, np.ndarray]:
             attribute = known[column.name]
@@ -60,6 +59,8 @@ def conform(
             used.add(name)
 
     notes = [*table.notes, *_describe(attributes, typed)]
+    if table.empty_rows:
+        notes.append(f"Skipped for being empty: {counted(table.empty_rows, 'row')}.")
     if extra := [name for name in table.names if name not in used]:
         notes.append(f"Columns that the model does not use were ignored: {listed(extra)}.")
     columns = {attribute.name: values for attribute, values in typed}

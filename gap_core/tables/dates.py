@@ -66,7 +66,7 @@ def _span(key: str, day_first: bool) -> tuple[float, float] | None:
 
 
 def is_date(key: str) -> bool:
-    return key[-1:] != "" and any(_span(key, day_first) for day_first in (True, False))
+    return any(_span(key, day_first) for day_first in (True, False))
 
 
 def parse_dates(keys: Sequence[str], end: bool = False) -> list[float]:
@@ -84,6 +84,21 @@ def parse_dates(keys: Sequence[str], end: bool = False) -> list[float]:
         if one != other and one == one:
             raise CellError(position, f"could mean {day_of(one)} or {day_of(other)}")
     return readings[0]
+
+
+def days_from_numbers(values: np.ndarray) -> np.ndarray | None:
+    """The days that a spreadsheet's serial numbers, or numbers like 20240131, stand for, if all are such."""
+    filled = values[values == values]
+    if not len(filled):
+        return None
+    if 20_000 <= filled.min() <= filled.max() < 70_000:  # 1954 to 2091
+        return np.floor(values.astype(np.float64)) + days(date(1899, 12, 30))
+    if 1900_01_01 <= filled.min() <= filled.max() < 2100_00_00:
+        distinct, codes = np.unique(values, return_inverse=True)
+        keys = [f"{x // 10_000:.0f}-{x // 100 % 100:.0f}-{x % 100:.0f}" if x == x else "" for x in distinct]
+        if all(map(is_date, filter(None, keys))):
+            return np.array(parse_dates(keys))[codes]
+    return None
 
 
 def year_start(years: np.ndarray) -> np.ndarray:

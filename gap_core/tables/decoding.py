@@ -3,12 +3,17 @@
 import gzip
 import io
 import zlib
+from codecs import BOM_UTF16_LE
 from collections.abc import Iterator
 from contextlib import contextmanager
+from math import inf
 from pathlib import Path
 from typing import IO, Any
 
 from gap_core.errors import InputError
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # by preference: few bytes are valid UTF-8 by chance
+_GARBLED = 0.5  # as Cyrillic or Japanese looks when read as Western text
 
 
 def open_bytes(path: Path) -> Any:
@@ -36,10 +41,10 @@ def encoding_of(path: Path) -> str:
         return "utf_8"
     from charset_normalizer import from_bytes
 
-    # The padding completes a UTF-16 line end.
-    padded = sample + b"\0" * (len(sample) % 2)
-    match = from_bytes(padded, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False).best()
-    if match is None:
+    whole_lines = sample + b"\0" * (sample[:2] == BOM_UTF16_LE and len(sample) % 2)
+    matches = from_bytes(whole_lines, cp_isolation=_ENCODINGS, threshold=inf, preemptive_behaviour=False)
+    match = min(matches, key=lambda each: _ENCODINGS.index(each.encoding), default=None)
+    if match is None or (match.encoding == "cp1252" and match.chaos > _GARBLED):
         raise UnicodeError
     return "utf_8_sig" if match.encoding == "utf_8" and match.bom else match.encoding
 

@@ -23,6 +23,7 @@ from gap_core.tables.numerals import number_style
 from gap_core.tables.parts import HEAD_ROWS, Part, Reader, find_header, in_memory, parquet_part
 from gap_core.tables.text import clean, fold
 
+BLOCK_BYTES = 2**22
 SPILL_BYTES = 2**26
 _QUOTE_CURE = "Look for an unclosed quote, or a separator in a cell that is not in quotes."
 
@@ -80,7 +81,7 @@ class _Body:
         try:
             for batch in pyarrow.csv.open_csv(
                 _Utf8(text),
-                pyarrow.csv.ReadOptions(column_names=names, block_size=2**22, use_threads=False),
+                pyarrow.csv.ReadOptions(column_names=names, block_size=BLOCK_BYTES, use_threads=False),
                 pyarrow.csv.ParseOptions(
                     delimiter=self.delimiter,
                     newlines_in_values=True,
@@ -100,8 +101,9 @@ class _Body:
         except pa.ArrowInvalid as error:
             if row := self._ragged:
                 raise InputError(
-                    f"{self.path}, row {self.first_row + row.number - 1} has {row.actual_columns} cells where "
-                    f"the table has {self.width}: {row.text[:60]!r}. {_QUOTE_CURE} Delete it if it is a note."
+                    f"{self.path}, row {self.first_row + row.number - 1} has {row.actual_columns} cells "
+                    f"where the table has {self.width}: {row.text[:60]!r}. {_QUOTE_CURE} "
+                    "If the row is a note, delete it."
                 ) from None
             if "Empty CSV" not in str(error):
                 raise InputError(f"{self.path} is not readable as a table ({error}). {_QUOTE_CURE}") from None

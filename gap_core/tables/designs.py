@@ -1,6 +1,7 @@
 """The designs of a market, from their own table or from the columns of one flat table."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -10,7 +11,7 @@ from gap_core.schema import MISSING_CODE, Table
 from gap_core.tables.assignment import Assignment
 from gap_core.tables.column import Column, recode, widened
 from gap_core.tables.keys import Keys, is_blank
-from gap_core.tables.kinds import CONSTANT, EMPTY, Typed, type_column
+from gap_core.tables.kinds import CONSTANT, EMPTY, Typed, too_varied, type_column
 from gap_core.tables.limits import MAX_DESIGNS, MIN_DESIGNS, require_at_most
 from gap_core.tables.notes import Notes
 from gap_core.tables.periods import read_times
@@ -65,9 +66,10 @@ class Catalogue:
             rows = np.flatnonzero(unknown[bought.codes])
             name = bought.ids()[bought.codes[rows[0]]]
             raise InputError(
-                f"{purchases.locate(int(rows[0]))}, column {listed(roles.purchase_key)}: the design '{name}' is "
-                f"not in {self.source.label}. {suggestion(name, self.keys.ids())} Correct the id, or add the "
-                f"design. In all: {counted(len(rows), 'purchase')} of {counted(unknown.sum(), 'unknown design')}."
+                f"{purchases.locate(int(rows[0]))}, column {listed(roles.purchase_key)}: the design "
+                f"'{name}' is not in {self.source.label}. {suggestion(name, self.keys.ids())} "
+                f"Correct the id, or add the design. In all: {counted(len(rows), 'purchase')} of "
+                f"{counted(unknown.sum(), 'unknown design')}."
             )
         choice = np.array(found, np.int32)[bought.codes]
         if choice.min() < 0:
@@ -75,38 +77,10 @@ class Catalogue:
         return choice[choice >= 0]
 
     def attributes(self, roles: Assignment, notes: Notes) -> Table:
-        attributes, columns = [], {}
-        disputed: list[str] = []
-
-        def summarize(column: Column) -> Typed:
-            typed = type_column(column, roles.types.get(fold(column.name)))
-            if typed.set_aside and (
-                column.name not in (roles.price, roles.brand) or typed.set_aside == EMPTY
-            ):
-                return typed
-            real = typed.attribute.kind == "real"
-            values = widened(typed.values) if real else np.where(typed.values < 0, np.nan, typed.values)
-            if column.name == roles.price:
-                column.refuse_any(values < 0, "is a negative price. Correct it, or empty the cell.")
-            if (
-                real
-                and self.flat
-                and column.name not in self.source.unknown
-                and self._zero_is_unknown(values)
-            ):
-                values[values == 0] = np.nan
-                notes.zero_is_unknown.append(column.name)
-            summary = self._per_design(column, values, "median" if real else "mode")
-            if (np.abs(values - summary[self.keys.codes]) > 0).any():
-                disputed.append(column.name)
-            constant = np.nanmin(summary) == np.nanmax(summary) and column.name not in (
-                roles.price,
-                roles.brand,
-            )
-            typed = replace(typed, values=summary, set_aside=CONSTANT if constant else None)
-            return typed if real else _with_used_levels(typed)
-
-        for typed in self.source.each(roles.design_attributes, summarize):
+        attributes, columns, disputed = [], {}, list[str]()
+        for typed in self.source.each(
+            roles.design_attributes, partial(self._summarize, roles, notes, disputed)
+        ):
             name = typed.attribute.name
             if typed.set_aside and name in (roles.price, roles.brand):
                 raise InputError(f"{self.source.label}, column '{name}' is empty. Fill it, or drop its role.")
@@ -120,10 +94,33 @@ class Catalogue:
             )
         if disputed:
             notes.add(
-                f"A design's rows disagree on {listed(sorted(disputed))}. Each design takes the median of its "
-                "numbers and the commonest of its labels."
+                f"A design's rows disagree on {listed(sorted(disputed))}. Each design takes the median of "
+                "its numbers and the commonest of its labels."
             )
         return Table(tuple(attributes), columns, len(self.keys.values))
+
+    def _summarize(self, roles: Assignment, notes: Notes, disputed: list[str], column: Column) -> Typed:
+        """A column typed, with one value for each design."""
+        declared, has_role = roles.types.get(fold(column.name)), column.name in (roles.price, roles.brand)
+        typed = type_column(column, declared)
+        if typed.set_aside == EMPTY or (typed.set_aside and not has_role):
+            return typed
+        real = typed.attribute.kind == "real"
+        values = widened(typed.values) if real else np.where(typed.values < 0, np.nan, typed.values)
+        if column.name == roles.price:
+            column.refuse_any(values < 0, "is a negative price. Correct it, or empty the cell.")
+        if real and self.flat and column.name not in self.source.unknown and self._zero_is_unknown(values):
+            values[values == 0] = np.nan
+            notes.zero_is_unknown.append(column.name)
+        summary = self._per_design(column, values, "median" if real else "mode")
+        if (np.abs(values - summary[self.keys.codes]) > 0).any():
+            disputed.append(column.name)
+        constant = np.nanmin(summary) == np.nanmax(summary) and not has_role
+        typed = replace(typed, values=summary, set_aside=CONSTANT if constant else None)
+        if real:
+            return typed
+        typed = _with_used_levels(typed)
+        return typed if declared or constant else replace(typed, set_aside=too_varied(column.name, typed))
 
     def availability(self, roles: Assignment, as_dates: bool) -> tuple[np.ndarray, np.ndarray]:
         bounds = []

@@ -13,6 +13,7 @@ from typing import Any
 from gap_core.errors import InputError
 from gap_core.market import Market, StoredColumns
 from gap_core.schema import Attribute
+from gap_core.tables.formats import split_sheet
 from gap_core.tables.guessing import flat_design_columns, flat_key, guess_roles, shared_key
 from gap_core.tables.ingest import build_market
 from gap_core.tables.notes import Notes
@@ -46,7 +47,7 @@ class Draft:
         found = []
         if market := self.market:
             found.append(
-                f"{counted(market.buyers.rows, 'purchase')} of {counted(market.designs.rows, 'design')}, with "
+                f"{market.buyers.rows:,} purchases of {market.designs.rows:,} designs, with "
                 f"{counted(len(market.buyers.attributes), 'attribute')} of the buyer and "
                 f"{len(market.designs.attributes):,} of the design."
             )
@@ -134,7 +135,9 @@ def _relative(pattern: str, folder: Path) -> str:
 
 def _absolute(pattern: str) -> str:
     path = Path(pattern).expanduser()
-    return str(path.resolve() if path.is_file() else Path(glob.escape(str(Path.cwd()))) / path)
+    return str(
+        path.resolve() if split_sheet(path)[0].is_file() else Path(glob.escape(str(Path.cwd()))) / path
+    )
 
 
 def default_name(purchases: str) -> str:
@@ -168,9 +171,7 @@ def draft_market(
         scratch = Path(folder)
         files = [path for path in matched if path not in design_files] or matched
         bought = Source.open(files, "purchases", scratch, design_id)
-        listing = (
-            Source.open(design_files, "designs", scratch, design_id or bought.names) if designs else None
-        )
+        listing = Source.open(design_files, "designs", scratch, design_id) if designs else None
         key = [(listing or bought).require(each, "--design-id names") for each in design_id]
         keys: dict[str, Any]
         if listing:

@@ -5,7 +5,7 @@ from pathlib import Path
 from gap_core.errors import InputError
 
 WRITABLE = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".parquet")
-WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 PARQUET = (".parquet", ".pq")
 READABLE = (*WRITABLE, ".txt", ".txt.gz", *WORKBOOKS, *PARQUET)
 
@@ -15,3 +15,12 @@ def extension(path: Path, known: tuple[str, ...]) -> str:
     if found is None:
         raise InputError(f"{path} is not named like a table. Use one of: {', '.join(WRITABLE)}.")
     return found
+
+
+def split_sheet(path: Path) -> tuple[Path, str | None]:
+    """The workbook and the sheet of `sales.xlsx#2024`. Any other path names no sheet."""
+    for kind in WORKBOOKS:
+        if (start := path.name.lower().find(f"{kind}#")) >= 0:
+            end = start + len(kind)
+            return path.with_name(path.name[:end]), path.name[end + 1 :]
+    return path, None

@@ -53,7 +53,7 @@ def download(url: str) -> bytes:
         ) from None
 
 
-def _read_r_table(content: bytes) -> pl.DataFrame:
+def read_r_table(content: bytes) -> pl.DataFrame:
     import rdata
 
     with warnings.catch_warnings():
@@ -116,7 +116,7 @@ def write_french_cars(folder: Path, source: Path | None = None) -> Path:
             f"not {SHA256}. Fetch {URL} again, and give it with --from FILE."
         )
     folder.mkdir(parents=True, exist_ok=True)
-    write_table(tidy(_read_r_table(content)), folder / "policies.parquet")
+    write_table(tidy(read_r_table(content)), folder / "policies.parquet")
     path = folder / "market.toml"
     if not path.exists():
         path.write_text(MARKET_FILE, encoding="utf-8")

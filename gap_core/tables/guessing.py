@@ -62,7 +62,7 @@ def shared_key(purchases: Source, designs: Source) -> list[str]:
     shared = [name for name in designs.names if purchases.find(name)]
     if not shared:
         raise InputError(
-            f"{purchases.label} and {designs.label} share no column, so nothing says which design was bought. "
+            f"{purchases.label} and {designs.label} share no column, so nothing says what was bought. "
             "Give the column of design ids the same name in both."
         )
     shared = list(dict.fromkeys([*named_for("design_id", shared), *named_for("brand", shared), *shared]))[:8]
@@ -77,7 +77,8 @@ def shared_key(purchases: Source, designs: Source) -> list[str]:
     # A price that happens to differ for every design is no key while there are names to go by.
     named = [name for name in usable if name in named_for("design_id", usable) + named_for("brand", usable)]
     keys = [key for pool in (named, usable) for size in (1, 2, 3) for key in combinations(pool, size)]
-    return list(max(keys, key=lambda key: len(Keys.read([columns[name] for name in key]).values)))
+    best = max(keys, key=lambda key: len(Keys.read([columns[name] for name in key]).values))
+    return sorted(best, key=lambda name: not named_for("brand", [name]))
 
 
 def flat_key(table: Source) -> list[str]:

@@ -105,9 +105,10 @@ def build_market(
     buyers = _buyers(purchases, roles, finder, hasher, store, notes)
     if anonymous.any():
         keys[anonymous] = hasher.hashes()
+    unknown = {**purchases.unknown, **catalogue.source.unknown}
     return Market(
         name=name,
-        roles=Roles(roles.design_key, roles.price, roles.brand, roles.period, is_date),
+        roles=Roles(roles.design_key, roles.price, roles.brand, roles.period, is_date, unknown),
         buyers=buyers,
         designs=design_table,
         design_ids=design_ids,
@@ -156,7 +157,7 @@ def _check_availability(purchases: Source, roles: Assignment, outside: np.ndarra
     if roles.period and outside.mean() > 0.5:
         purchases.column(roles.period).refuse(
             int(outside.argmax()),
-            f"lies outside the time that its design was on offer, as do {outside.mean():.0%} of the purchases. "
+            f"lies outside its design's availability, as do {outside.mean():.0%} of the purchases. "
             "Write the period and the availability in the same unit, such as years or dates.",
         )
     if outside.any():

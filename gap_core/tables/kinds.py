@@ -12,9 +12,10 @@ from gap_core.tables.limits import MAX_LEVELS, require_at_most
 from gap_core.tables.numerals import is_number
 from gap_core.tables.text import BLANKS, PLACEHOLDERS, TRUTHS, listed, words
 
-ROW_ID, FREE_TEXT, CONSTANT, EMPTY = "different in every row", "free text", "the same in every row", "empty"
+ROW_ID, FREE_TEXT, CONSTANT, EMPTY = "ids", "free text", "constant", "empty"
 _AREA_WORDS = frozenset(["zip", "zipcode", "postcode", "postal", "plz", "insee", "fips"])
 _ID_WORDS = frozenset(["id", "uuid", "guid", "vin", "serial"])
+_WORLD_REGIONS = frozenset(["eu", "emea", "apac", "latam"])
 _MEASURED = re.compile(r"[-+]?[0-9]+(?:[.,][0-9]+)* ?([^\W\d]|°)[^\d]{0,11}")
 _FEWEST_TO_JUDGE = 10  # rows, below which all-different values say nothing
 _PROBE_ROWS = 200_000
@@ -51,10 +52,10 @@ def type_column(column: Column, kind: Kind | None = None) -> Typed:
         return Typed(attribute, truths, _lacks_variety(truths))
     if kind is None and _holds_amounts(column):
         typed = _real(column)
-        numbered = not typed.from_dates and _numbers_the_rows(typed.values)
+        numbered = not typed.from_dates and _numbers_the_rows(column.name, typed.values)
         return Typed(typed.attribute, typed.values, ROW_ID) if numbered else typed
     typed = _labelled(column, kind)
-    if kind is None and (reason := _too_varied(column.name, typed)):
+    if kind is None and (reason := too_varied(column.name, typed)):
         return Typed(typed.attribute, typed.values, reason)
     return typed
 
@@ -122,22 +123,13 @@ def _few_units(measured: list[str]) -> bool:
     return len({key.lstrip("-+0123456789., ") for key in measured}) <= 2
 
 
-def label_blanks(column: Column) -> frozenset[str]:
-    """The keys that mean a blank. Among codes such as EU and APAC, NA is North America."""
-    texts = column.texts
-    codes = [text for text, key in zip(texts.spellings, texts.keys, strict=True) if key not in BLANKS]
-    if (
-        "EU" in codes
-        or "EMEA" in codes
-        or "APAC" in codes
-        or len(codes) > 50 > sum(len(x) != 2 for x in codes) == 0
-    ):
-        return BLANKS - {"na"}
-    return BLANKS
+def _label_blanks(column: Column) -> frozenset[str]:
+    """The keys that mean a blank. Beside EU or APAC, NA is North America."""
+    return BLANKS if _WORLD_REGIONS.isdisjoint(column.texts.keys) else BLANKS - {"na"}
 
 
 def _labelled(column: Column, kind: Kind | None) -> Typed:
-    codes, labels = column.labels(label_blanks(column))
+    codes, labels = column.labels(_label_blanks(column))
     cure = "Group its values, or name it under `ignore`."
     require_at_most(
         len(labels), MAX_LEVELS, "levels", f"{column.locate(0)}: the column '{column.name}'", cure
@@ -158,17 +150,18 @@ def _lacks_variety(codes: np.ndarray) -> str | None:
     return EMPTY if high == MISSING_CODE else CONSTANT if low == high else None
 
 
-def _numbers_the_rows(values: np.ndarray) -> bool:
-    """Whole numbers, all different, that count the rows from 0 or 1 or, in a long table, fill their range."""
+def _numbers_the_rows(name: str, values: np.ndarray) -> bool:
+    """Whole numbers, all different, that count the rows, fill their range or are named like `order_no`."""
     rows, start = len(values), values[:100]
     if rows < _FEWEST_TO_JUDGE or (start % 1 != 0).any() or len(set(start.tolist())) < len(start):
         return False
     low, span = values.min(), float(values.max()) - float(values.min()) + 1
-    dense = (span == rows and (low in (0, 1) or rows >= 100)) or (rows >= 100 and span <= 2 * rows)
-    return bool(dense) and bool(np.diff(np.sort(values)).all())
+    dense = (span == rows and low in (0, 1)) or (rows >= 1000 and span <= 2 * rows)
+    named = words(name)[-1:] in (["no"], ["nr"], ["number"], ["key"])
+    return bool((dense or named) and np.diff(np.sort(values)).all())
 
 
-def _too_varied(name: str, typed: Typed, most: float = 0.95) -> str | None:
+def too_varied(name: str, typed: Typed) -> str | None:
     levels, filled = typed.attribute.levels, int((typed.values >= 0).sum())
     if filled < _FEWEST_TO_JUDGE or _AREA_WORDS.intersection(words(name)):
         return None
@@ -177,7 +170,7 @@ def _too_varied(name: str, typed: Typed, most: float = 0.95) -> str | None:
         share > 0.5 or len(levels) > 1000
     ):
         return FREE_TEXT
-    return ROW_ID if share > (0.5 if named_as_id(name) else most) else None
+    return ROW_ID if share > (0.5 if named_as_id(name) else 0.95) else None
 
 
 def _probe(column: Column) -> str | None:
@@ -188,4 +181,4 @@ def _probe(column: Column) -> str | None:
     start = Column(column.name, [Piece(first.array[:_PROBE_ROWS], first.style)], column.locate)
     if len(start.texts.keys) < _PROBE_ROWS / 2 or _holds_amounts(start):
         return None
-    return _too_varied(column.name, _labelled(start, None))
+    return too_varied(column.name, _labelled(start, None))

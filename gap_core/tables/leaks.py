@@ -22,11 +22,20 @@ _FEWEST_PAIRS = 30
 _AFTER_PURCHASE = frozenset(
     "paid bought purchased chosen selected transaction invoice payment msrp trim financed".split()  # noqa: SIM905
 )
-_ABOUT_THE_BUYER = frozenset(
-    """income salary wealth budget age family household children kids sex gender education previous prior prev
-    last old former preferred prefers preference ideal desired wanted wants needs taste importance sensitivity
-    max willing willingness""".split()  # noqa: SIM905
+_PRODUCT = frozenset(["car", "vehicle", "veh", "vh", "model", "product", "design", "engine"])
+_OF_A_PERSON = frozenset(["age", "family", "sex", "gender"])  # unless a word for the product goes with it
+_BEFORE_PURCHASE = frozenset(
+    """income salary wealth budget household children kids education before previous prior prev last old
+    former current prefer prefers preferred preference favourite favorite ideal desired want wants wanted need
+    needs needed required intended stated taste importance sensitivity loyalty willing willingness""".split()  # noqa: SIM905
 )
+
+
+def _about_the_buyer(column_name: str) -> bool:
+    name = set(words(column_name))
+    return bool(
+        name & _BEFORE_PURCHASE or {"max", "price"} <= name or (name & _OF_A_PERSON and not name & _PRODUCT)
+    )
 
 
 @dataclass(frozen=True)
@@ -104,11 +113,11 @@ class LeakFinder:
     ) -> str | None:
         name = set(words(attribute.name))
         share = f"the design explains {strength:.0%} of it"
-        if name & _AFTER_PURCHASE and strength >= 0.25 and not name & (_ABOUT_THE_BUYER - {"age"}):
-            return share
         # A name such as `income` or `previous_brand` outweighs all but a perfect match.
-        if name & _ABOUT_THE_BUYER:
+        if _about_the_buyer(attribute.name):
             return share if strength >= 0.995 else None
+        if strength >= (0.25 if name & _AFTER_PURCHASE else SUSPECT if name & _PRODUCT else np.inf):
+            return share
         if strength >= 0.25:
             twin, agreement = self._closest_attribute(attribute, values, choice)
             named_alike = bool(name & set(words(twin)) - {"of", "is", "has"})
@@ -133,7 +142,7 @@ class LeakFinder:
     def _closest_attribute(
         self, attribute: Attribute, values: np.ndarray, choice: np.ndarray
     ) -> tuple[str, float]:
-        """The design attribute that the column best equals as it stands: 1 is always, 0 no better than chance."""
+        """The design attribute that the column best equals as it stands, from 0 (by chance) to 1."""
         agreements = {"": 0.0}
         if attribute.kind == "real" and self._reals:
             step = len(values) // 500 + 1
@@ -165,14 +174,14 @@ class LeakFinder:
             # Where most columns carry the prefix, it marks the export and not the design.
             if len(family) <= 0.75 * len(ties) and median(tie.strength for tie in family) >= 0.2:
                 for tie in family:
-                    if not set(words(tie.name)) & (_ABOUT_THE_BUYER - {"age"}):
+                    if not set(words(tie.name)) & _BEFORE_PURCHASE:
                         found.setdefault(tie.name, f"it is named like the design's '{prefix}' columns")
         return {tie.name: found[tie.name] for tie in ties if tie.name in found}
 
 
 def is_suspect(tie: Tie) -> bool:
     """Whether a column that is no leak still deserves a second look."""
-    return tie.strength >= (0.9 if set(words(tie.name)) & _ABOUT_THE_BUYER else SUSPECT)
+    return tie.strength >= (0.9 if _about_the_buyer(tie.name) else SUSPECT)
 
 
 def _prefix(name: str) -> str:

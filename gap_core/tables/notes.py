@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from gap_core.tables.kinds import Typed
+from gap_core.tables.kinds import FREE_TEXT, ROW_ID, Typed
 from gap_core.tables.text import listed
 
 
@@ -40,7 +40,8 @@ class Notes:
                 "If one follows from the purchase, name it under `ignore`."
             )
         for (table, reason), names in self.set_aside.items():
-            found.append(f"Set aside from the {table} as {reason}: {listed(names)}.")
+            cure = " To use one, give it a type under [types]." if reason in (ROW_ID, FREE_TEXT) else ""
+            found.append(f"Set aside from the {table} as {reason}: {listed(names)}.{cure}")
         if self.zero_is_unknown:
             found.append(
                 f"Zero was read as unknown in {listed(sorted(self.zero_is_unknown))}. "

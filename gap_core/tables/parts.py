@@ -113,6 +113,11 @@ def parquet_part(path: Path) -> Part:
     return Part(str(path), names, metadata.num_rows, read)
 
 
+def _is_loose(column: Any) -> bool:
+    """Whether a pandas column holds objects, which may be of mixed types or of none that Arrow knows."""
+    return str(column.dtype).startswith(("object", "category", "period", "interval"))
+
+
 def frame_part(frame: Any, label: str) -> Part:
     """A Polars or pandas table."""
     if hasattr(frame, "collect_schema"):
@@ -121,7 +126,7 @@ def frame_part(frame: Any, label: str) -> Part:
         if any(name is not None and name not in frame.columns for name in frame.index.names):
             frame = frame.reset_index()
         arrays = [
-            pa.array(column.map(spell, na_action="ignore") if column.dtype == object else column)
+            pa.array(column.astype(object).map(spell, na_action="ignore") if _is_loose(column) else column)
             for _, column in frame.items()
         ]
         table = pa.table(arrays, names=list(map(str, frame.columns)))

@@ -147,7 +147,8 @@ def _check_split(market: Market, split: Split, rule: SplitRule | None) -> None:
     if rule and not weight[Side.ENTRANT]:
         raise InputError(f"{subject} holds out only designs that nobody bought, so it tests nothing. {cure}")
     if not (weight[Side.FIT] and weight[Side.VALIDATION]):
+        cure = cure if rule else "Add purchases, or check `buyer_id`."
         raise InputError(
             f"{subject} leaves too few buyers to fit and validate a model: "
-            f"{counted(len(split.training_rows), 'purchase')}. {cure if rule else 'Add purchases, or check `buyer_id`.'}"
+            f"{counted(len(split.training_rows), 'purchase')}. {cure}"
         )

@@ -15,7 +15,7 @@ import pyarrow as pa
 from gap_core.errors import InputError, suggestion
 from gap_core.progress import track
 from gap_core.tables.column import Column, Piece
-from gap_core.tables.formats import PARQUET, READABLE, WORKBOOKS, extension
+from gap_core.tables.formats import PARQUET, READABLE, WORKBOOKS, extension, split_sheet
 from gap_core.tables.limits import check_size
 from gap_core.tables.parts import Part, frame_part, parquet_part
 from gap_core.tables.text import fold, spell
@@ -28,7 +28,7 @@ _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|total général):?")
 def open_part(table: Any, label: str, scratch: Path, needed: Sequence[str] = ()) -> Part:
     if not isinstance(table, str | Path):
         return frame_part(table, label)
-    path = Path(table)
+    path, sheet = split_sheet(Path(table))
     if not path.is_file():
         raise InputError(f"There is no file {path}. Check the path.")
     kind = extension(path, READABLE)
@@ -37,7 +37,7 @@ def open_part(table: Any, label: str, scratch: Path, needed: Sequence[str] = ())
     if kind in WORKBOOKS:
         from gap_core.tables.workbook import workbook_part
 
-        return _without_totals(workbook_part(path, needed))
+        return _without_totals(workbook_part(path, sheet, needed))
     from gap_core.tables.delimited import delimited_part
 
     return _without_totals(delimited_part(path, scratch))
@@ -74,6 +74,7 @@ class Source:
         self.notes = [note for part in parts for note in part.notes]
         self._ends = np.cumsum([part.rows for part in self._parts])
         self.rows = int(self._ends[-1])
+        self.empty_rows = sum(len(part.skipped) for part in parts)
         self.unknown: Mapping[str, Sequence[str]] = {}
         self._kept: np.ndarray | None = None
         positions = [part.positions() for part in self._parts]

@@ -7,8 +7,9 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from datetime import date
+from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
@@ -18,6 +19,7 @@ from gap_core.settings import ModelSettings, SearchSettings, SplitRule, Value
 from gap_core.splits import random_seed
 from gap_core.tables.dates import days
 from gap_core.tables.decoding import open_text
+from gap_core.tables.formats import split_sheet
 
 _RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 
@@ -145,7 +147,7 @@ class MarketSpec(Layout):
 
     def source_files(self) -> list[Path]:
         """Every file that ingest would read."""
-        return sorted({*self.files(self.purchases), *self.files(self.designs)})
+        return sorted({split_sheet(path)[0] for path in self.files((*self.purchases, *self.designs))})
 
     def data_settings(self) -> dict[str, Any]:
         """All that affects ingest, and nothing else."""
@@ -168,7 +170,8 @@ def find_files(patterns: tuple[str, ...], folder: Path, context: str = "") -> li
     """The files that paths or globs name, in order, without hidden files and Excel's lock files."""
     found: set[Path] = set()
     for pattern in patterns:
-        pattern = str(Path(pattern.replace("\\", "/")).expanduser())
+        named, sheet = split_sheet(Path(pattern.replace("\\", "/")).expanduser())
+        pattern = str(named)
         if (folder / pattern).is_file():
             matches = [folder / pattern]
         else:
@@ -181,7 +184,7 @@ def find_files(patterns: tuple[str, ...], folder: Path, context: str = "") -> li
             if wanted.is_dir():
                 hint = f"That is a folder: name its files, as in '{pattern}/*.csv'."
             raise InputError(f"{context}There is no file {wanted}. {hint}")
-        found.update(path.resolve() for path in matches)
+        found.update(Path(f"{path.resolve()}#{sheet}") if sheet else path.resolve() for path in matches)
     return sorted(found)
 
 
@@ -205,7 +208,11 @@ def _explain(error: Mapping[str, Any], model: type[BaseModel]) -> str:
         return f"`{'.'.join(place)}` is not a setting. {suggestion(key, known)}"
     # Pydantic ends the place of a failed union with the member's type, which is not the user's word.
     setting = ".".join(part for part in place if part not in ("bool", "float", "constrained-float", "[key]"))
-    if place[0] == "types" and place[-1] in top_level and error["input"] not in ("", None):
+    if (
+        place[0] == "types"
+        and place[-1] in top_level
+        and not get_close_matches(str(error["input"]), get_args(Kind))
+    ):
         return f"`{place[-1]}` stands under [types] but is no type. Move it above the first [table]."
     if error["type"] == "literal_error":
         choices = re.findall(r"'([^']+)'", error["ctx"]["expected"])

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from gap_core.errors import InputError, suggestion
 
 BLANKS = frozenset(
-    ["", "na", "n/a", "n.a.", "nan", "null", "<na>", "(blank)", "\\n"]
+    ["", "na", "n/a", "n.a", "nan", "null", "<na>", "(blank)", "\\n"]
     + [f"#{error}" for error in ("n/a", "div/0!", "value!", "ref!", "name?", "num!", "null!")]
 )
 # Among labels these may be labels; among numbers, dates or yes and no they can only be blanks.
@@ -34,8 +34,10 @@ def clean(text: str) -> str:
 
 
 def fold(text: str) -> str:
-    """The key under which two spellings are the same name or label: ' Suv' and 'SUV', '7.0' and '7'."""
+    """The key under which two spellings are the same name or label: ' Suv.' and 'SUV', '7.0' and '7'."""
     key = unicodedata.normalize("NFKC", clean(text)).casefold()
+    if key.endswith(".") and key[-2:-1].isalpha():
+        return key[:-1]
     whole = key.endswith("0") and _WHOLE.fullmatch(key)
     return whole[1] if whole else key
 
@@ -53,6 +55,8 @@ def natural_order(key: str) -> tuple[bool, float, str]:
 
 def spell(value: object) -> str:
     """A cell or a setting as text, the same whichever type carried it."""
+    if isinstance(value, str):
+        return value
     if value is None or value != value:
         return ""
     if isinstance(value, bool):

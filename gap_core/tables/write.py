@@ -45,7 +45,7 @@ def write_table(frame: pl.DataFrame, path: Path) -> None:
         partial.replace(path)
     except OSError as error:
         raise InputError(
-            f"{path} cannot be written: {error.strerror or error}. Close it if it is open, or write elsewhere."
+            f"{path} cannot be written: {error.strerror or error}. Close it, or write somewhere else."
         ) from None
     finally:
         partial.unlink(missing_ok=True)
