@@ -16,6 +16,8 @@ concurrency:
   pools:
     granularity: op
     default_limit: 1
+run_queue:
+  dequeue_interval_seconds: 2
 run_monitoring:
   enabled: true
   poll_interval_seconds: 30

@@ -15,7 +15,8 @@ from gap_assets.runs import MARKET_TAG, PARTITION_TAG
 from gap_assets.steps import LeakError
 from gap_core.errors import DesignGapError
 
-studies = dg.DynamicPartitionsDefinition(name="studies")
+PARTITIONS_NAME = "studies"
+studies = dg.DynamicPartitionsDefinition(name=PARTITIONS_NAME)
 
 PER_STUDY: dict[str, Any] = {"partitions_def": studies, "code_version": running_code()}
 ON_DEVICE: dict[str, Any] = {**PER_STUDY, "pool": "gpu", "op_tags": {"dagster-celery/queue": "gpu"}}

@@ -1,13 +1,13 @@
 """Re-runs that nobody starts by hand. The sensor and the nightly schedule share one test of what is due."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import dagster as dg
 
 from gap_assets import markets, runs, sources, summary
-from gap_assets.assets import CHAIN, backtest_summary, msqe_report, studies
+from gap_assets.assets import CHAIN, PARTITIONS_NAME, backtest_summary, msqe_report
 from gap_assets.home import SEPARATOR, Home, study_key
 from gap_assets.plan import Plan, Snapshot, code_on_disk
 from gap_assets.resources import HomeResource
@@ -39,7 +39,7 @@ def survey(home: Home, instance: dg.DagsterInstance, *, retry_failed: bool) -> S
     """Compare each market's files, settings and code with what its published results were made from."""
     runs.bury_killed_runs(home, instance)
     found, code = Survey(), code_on_disk()
-    partitions = instance.get_dynamic_partitions(studies.name)
+    partitions = instance.get_dynamic_partitions(PARTITIONS_NAME)
     for name in markets.names(home):
         try:
             snapshot = markets.snapshot(home, name, code=code, unattended=True, wait=False)
@@ -64,7 +64,7 @@ def offered_partitions(home: Home) -> list[str]:
     return list(dict.fromkeys(keys or markets.study_keys(markets.DEMO)))
 
 
-def _plans(snapshot: Snapshot, partitions: list[str], found: Survey) -> Iterator[Plan]:
+def _plans(snapshot: Snapshot, partitions: Sequence[str], found: Survey) -> Iterator[Plan]:
     """The `all` study comes last, so that its report can cite the others."""
     splits = [
         key.partition(SEPARATOR)[2] for key in partitions if key.startswith(study_key(snapshot.spec.name, ""))
@@ -81,13 +81,16 @@ def _recent_runs(instance: dg.DagsterInstance, tag: str, value: str) -> list[dg.
 
 
 def _is_due(home: Home, instance: dg.DagsterInstance, plan: Plan, retry_failed: bool) -> bool:
-    """A partition that merely exists is on offer. One with results, or launched for them, is kept current."""
+    """A study is kept current if it has results, or if the last run was meant to make them and failed."""
     history = _recent_runs(instance, runs.PARTITION_TAG, plan.key)
-    asked_for = home.results(plan.key).exists() or bool(
-        instance.get_latest_planned_materialization_info(msqe_report.key, plan.key)
-    )
+    if not home.results(plan.key).exists():
+        if not history or history[0].status != dg.DagsterRunStatus.FAILURE:
+            return False
+        planned = instance.get_latest_planned_materialization_info(msqe_report.key, plan.key)
+        if planned is None or planned.run_id != history[0].run_id:
+            return False
     # A run that ended since the caller looked has published by now.
-    return asked_for and _is_open(history, plan.fingerprint, retry_failed) and not plan.is_published(home)
+    return _is_open(history, plan.fingerprint, retry_failed) and not plan.is_published(home)
 
 
 def _is_open(history: list[dg.DagsterRun], fingerprint: str, retry_failed: bool) -> bool:
@@ -124,7 +127,7 @@ def _summary_requests(home: Home, instance: dg.DagsterInstance, snapshot: Snapsh
 )
 def new_data(context: dg.SensorEvaluationContext, home: HomeResource) -> dg.SensorResult:
     """Re-runs the studies whose data, settings or code changed, and offers newly declared splits."""
-    context.instance.add_dynamic_partitions(studies.name, offered_partitions(home.layout))
+    context.instance.add_dynamic_partitions(PARTITIONS_NAME, offered_partitions(home.layout))
     found = survey(home.layout, context.instance, retry_failed=False)
     for problem in found.problems:
         context.log.warning(problem)

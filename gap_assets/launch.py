@@ -11,7 +11,7 @@ from dagster._core.storage.event_log.sqlite.sqlite_event_log import INDEX_SHARD_
 from sqlalchemy.exc import OperationalError
 
 from gap_assets import runs
-from gap_assets.assets import CHAIN, backtest_summary, studies
+from gap_assets.assets import CHAIN, PARTITIONS_NAME, backtest_summary
 from gap_assets.home import Home
 from gap_assets.instance import dagster_home
 from gap_assets.plan import Plan
@@ -26,7 +26,7 @@ def open_instance(home: Home) -> Iterator[dg.DagsterInstance]:
     try:
         with home.lock("history"):  # Two first runs must not both create the tables.
             instance = dg.DagsterInstance.from_config(str(dagster_home(home)))
-            instance.get_dynamic_partitions(studies.name)
+            instance.get_dynamic_partitions(PARTITIONS_NAME)
         with instance:
             yield instance
     except (OperationalError, sqlite3.OperationalError) as error:
@@ -59,7 +59,7 @@ class Launcher:
     on_wait: Callable[[], None] | None = None
 
     def offer(self, keys: Sequence[str]) -> None:
-        self.instance.add_dynamic_partitions(studies.name, keys)
+        self.instance.add_dynamic_partitions(PARTITIONS_NAME, keys)
 
     def study(self, plan: Plan) -> dg.ExecuteInProcessResult:
         self.offer([plan.key])

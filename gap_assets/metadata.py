@@ -44,18 +44,20 @@ def describe_plan(plan: Plan) -> Metadata:
 
 
 def describe_results(metrics: Mapping[str, Any], folder: Path) -> Metadata:
-    shown = (
-        "rank",
-        "predicted_share",
-        "predicted_share_low",
-        "predicted_share_high",
-        "nearest_design",
-        "summary",
-    )
+    columns = {
+        "gap": "rank",
+        "share": "predicted_share",
+        "low": "predicted_share_low",
+        "high": "predicted_share_high",
+        "nearest": "nearest_design",
+        "summary": "summary",
+    }
     return {
         "report": dg.MetadataValue.path(folder / "report.html"),
         "verdict": table(metrics["verdict"]),
-        "top_gaps": table({name: gap[name] for name in shown} for gap in metrics["gaps"][:10]),
+        "top_gaps": table(
+            {head: gap[name] for head, name in columns.items()} for gap in metrics["gaps"][:10]
+        ),
         **scalars(metrics["headline"]),
     }
 

@@ -31,7 +31,7 @@ class ComputeResource(dg.ConfigurableResource):
     """Picks the device for fitting and search. The choice is no part of any fingerprint."""
 
     device: str = Field(
-        "auto", description="auto, cpu, cuda or cuda:N. `auto` takes CUDA where there is a card."
+        default="auto", description="auto, cpu, cuda or cuda:N. `auto` takes CUDA where there is a card."
     )
 
     def pick(self) -> "torch.device":

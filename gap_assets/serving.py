@@ -1,12 +1,14 @@
 """Child processes that serve a home, on loopback only, and that end when their parent does."""
 
+import ctypes
 import signal
 import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 from gap_assets.home import Home
@@ -16,6 +18,7 @@ from gap_core.errors import DesignGapError, InputError
 LOOPBACK = "127.0.0.1"
 START_SECONDS = 180
 STOP_SECONDS = 70
+_SET_PARENT_DEATH_SIGNAL = 1
 
 
 class Services(ExitStack):
@@ -34,7 +37,11 @@ class Services(ExitStack):
     ) -> None:
         # In a session of its own, Ctrl-C reaches it only through us, and so in the right order.
         process = subprocess.Popen(
-            list(map(str, command)), start_new_session=True, **{"stdout": sys.stderr, **options}
+            list(map(str, command)),
+            stdout=sys.stderr,
+            start_new_session=True,
+            preexec_fn=_on_parents_death(stop_with),
+            **options,
         )
         self._running[name] = process
         self.callback(_stop, process, stop_with)
@@ -59,6 +66,15 @@ class Services(ExitStack):
                 raise DesignGapError(
                     f"{name} ended with status {process.returncode}. Its messages are above."
                 )
+
+
+def _on_parents_death(send: int) -> Callable[[], Any] | None:
+    """Have Linux stop a child even when we are killed outright."""
+    return (
+        partial(ctypes.CDLL(None).prctl, _SET_PARENT_DEATH_SIGNAL, int(send))
+        if sys.platform == "linux"
+        else None
+    )
 
 
 def _stop(process: subprocess.Popen[bytes], stop_with: int) -> None:
@@ -107,7 +123,7 @@ def start_ui(services: Services, home: Home, port: int, device: str) -> str:
     with open_instance(home) as instance:
         bury_killed_runs(home, instance)
         Launcher(home, instance).offer(offered_partitions(home))
-    variables: Mapping[str, str] = environment(home, device)
+    variables = environment(home, device)
     dagster = [sys.executable, "-W", "ignore:Function `dev_command`", "-m", "dagster"]
     options = ["-m", "gap_assets.definitions", "--host", LOOPBACK, "--port", port, "--log-level", "warning"]
     services.start("Dagster", [*dagster, "dev", *options], env=variables, cwd=variables["DAGSTER_HOME"])

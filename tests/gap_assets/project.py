@@ -15,7 +15,8 @@ from gap_core.simulator.cars import simulate_market
 from gap_core.simulator.files import write_market
 from gap_core.tables.spec import read_market_file
 
-FAST = "\n[model]\nepochs = 3\n\n[search]\nsamples = 300\ngaps = 3\n"
+PAPER = 'method = "paper"\n'  # Several times quicker on a tiny market.
+FAST = f"\n[model]\n{PAPER}epochs = 3\n\n[search]\nsamples = 300\ngaps = 3\n"
 FIRST_PURCHASES = 2400
 
 
@@ -60,6 +61,9 @@ class Project:
 
     def add_sales(self):
         (self.sales / "2.csv").write_text(self.later_sales())
+
+    def use_default_method(self):
+        self.edit(PAPER, "")
 
     def edit(self, old, new):
         text = self.market_file.read_text()

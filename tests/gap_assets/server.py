@@ -32,7 +32,7 @@ class Server:
         while not (value := condition()):
             assert self.process.poll() is None, f"The server ended while we waited for {what}"
             assert time.monotonic() < deadline, f"Timed out waiting for {what}"
-            time.sleep(0.5)
+            time.sleep(1)
         return value
 
     def ask(self, query, **variables):
@@ -57,15 +57,19 @@ class Server:
         mutation = """mutation($what: LaunchBackfillParams!) { launchPartitionBackfill(backfillParams: $what)
             { ... on LaunchBackfillSuccess { backfillId } } }"""
         launched = self.ask(mutation, what={"assetSelection": assets, "partitionNames": keys})
+        return self.wait_for_backfill(launched["backfillId"])
+
+    def wait_for_backfill(self, backfill_id):
+        """The filter for its runs, once it has succeeded."""
         query = """query($id: String!) { partitionBackfillOrError(backfillId: $id) {
             ... on PartitionBackfill { status } } }"""
 
         def outcome():
-            status = self.ask(query, id=launched["backfillId"])["status"]
+            status = self.ask(query, id=backfill_id)["status"]
             return status if status != "REQUESTED" else None
 
         assert self.wait_for(outcome, "the backfill") == "COMPLETED_SUCCESS"
-        return dg.RunsFilter.for_backfill(launched["backfillId"])
+        return dg.RunsFilter.for_backfill(backfill_id)
 
 
 @contextmanager

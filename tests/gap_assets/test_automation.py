@@ -1,3 +1,4 @@
+import shutil
 import time
 
 import dagster as dg
@@ -86,6 +87,18 @@ def test_a_declared_split_is_offered_but_not_run_until_asked_for(studied):
     assert "tiny--dear" in partitions(studied)
     studied.materialize([assets.typed_splits], "dear")
     assert requested(studied) == []
+
+
+def test_deleted_results_and_a_cancelled_launch_are_left_alone(studied):
+    shutil.rmtree(studied.results("all"))
+    with open_instance(studied.home) as instance:
+        Launcher(studied.home, instance).offer(["tiny--random-1"])
+        job = defs.resolve_job_def("study")
+        instance.report_run_canceled(
+            instance.create_run_for_job(job, tags={runs.PARTITION_TAG: "tiny--random-1"})
+        )
+    studied.add_sales()
+    assert requested(studied) == requested_at_night(studied) == ["tiny--random-0"]
 
 
 def test_a_failed_study_waits_for_a_change_or_for_the_night(studied):

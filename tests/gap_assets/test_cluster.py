@@ -33,12 +33,12 @@ def queues_by_step(instance, runs):
 
 
 def test_a_backfill_on_two_workers_gives_the_local_figures(
-    celery_extra, studied, unrun_template, tmp_path, monkeypatch
+    celery_extra, unrun, unrun_template, tmp_path, monkeypatch
 ):
     for program in ("redis-server", "initdb"):
         if not find_program(program):
             unavailable(f"{program} is not installed")
-    assert studied.command("backfill", studied.market_file, "--random", len(SPLITS)).exit_code == 0
+    assert unrun.command("backfill", unrun.market_file, "--random", len(SPLITS)).exit_code == 0
     shared = unrun_template.copy_to(tmp_path / "shared")
     shared.register()
 
@@ -57,9 +57,9 @@ def test_a_backfill_on_two_workers_gives_the_local_figures(
     on_cpu = {"study_spec", "raw_purchases", "typed_splits", "normalization_stats", "backtest_summary"}
     assert queues == {(step, "gpu") for step in on_gpu} | {(step, "cpu") for step in on_cpu}
     for split in SPLITS:
-        assert shared.metrics(split) == studied.metrics(split)
-        assert shared.published(split)["gaps.csv"] == studied.published(split)["gaps.csv"]
-    assert summary.stored(shared.home, "tiny") == summary.stored(studied.home, "tiny")
+        assert shared.metrics(split) == unrun.metrics(split)
+        assert shared.published(split)["gaps.csv"] == unrun.published(split)["gaps.csv"]
+    assert summary.stored(shared.home, "tiny") == summary.stored(unrun.home, "tiny")
     assert not (shared.root / "dagster").exists(), "The history is in PostgreSQL alone"
     assert not any(is_listening(urlparse(url).port) for url in addresses.values())
 

@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -63,6 +64,22 @@ def test_an_up_to_date_run_loads_neither_dagster_nor_torch(studied):
     words = ["run", str(studied.market_file), "--home", str(studied.root)]
     loaded = modules_after(f"from gap_assets.cli import main; main({words}, standalone_mode=False)")
     assert not {"dagster", "torch", "polars"} & loaded
+
+
+def test_questions_need_neither_dagster_nor_anything_but_the_results(studied, tmp_path):
+    home = tmp_path / "results only"
+    shutil.copytree(studied.root / "studies", home / "studies")
+    scenario = tmp_path / "scenario.toml"
+    scenario.write_text(f"drop = [{studied.purchases()['model'][0]!r}]")
+    questions = [
+        ["predict", "tiny--all", str(studied.sales / "1.csv"), f"--out={tmp_path}/predict.csv"],
+        ["score", "tiny--all", str(studied.folder / "designs.csv"), f"--out={tmp_path}/score.csv"],
+        ["search", "tiny--all", f"--out={tmp_path}/search.csv"],
+        ["simulate", "tiny--all", str(scenario)],
+    ]
+    asking = f"from gap_assets.cli import main\nfor words in {questions}: main(words, standalone_mode=False)"
+    assert "dagster" not in modules_after(asking, DESIGNGAP_HOME=str(home))
+    assert len(list(tmp_path.glob("*.csv"))) == 3
 
 
 def test_the_checkouts_settings_are_a_homes_settings_on_the_default_home():

@@ -39,8 +39,13 @@ REPRODUCIBLE = ("gaps.csv", "concepts.parquet", "metrics.json")
 
 
 def start(project, *program):
-    words = ["run", project.market_file, "--split=random-0", "--home", project.root]
+    words = ["run", project.market_file, "--split=all", "--home", project.root]
     return subprocess.Popen([sys.executable, *program, *words], stdout=subprocess.DEVNULL)
+
+
+def change(project):
+    project.add_sales()
+    project.use_default_method()
 
 
 def figures(project, split):
@@ -50,22 +55,22 @@ def figures(project, split):
 @pytest.fixture(scope="module")
 def undisturbed(studied_template, tmp_path_factory):
     project = studied_template.copy_to(tmp_path_factory.mktemp("undisturbed") / "home")
-    project.add_sales()
-    project.run("random-0")
+    change(project)
+    project.run("all")
     return project
 
 
 def test_a_kill_in_each_step_leaves_the_old_results_whole_and_the_next_run_recovers(studied, undisturbed):
-    before = studied.published("random-0")
-    studied.add_sales()
+    before = studied.published("all")
+    change(studied)
     for step in ("study_spec", *steps.STEPS):
         assert start(studied, "-c", KILLED_RUN, step).wait(300) == -signal.SIGKILL, step
-        assert studied.published("random-0") == before, step
+        assert studied.published("all") == before, step
 
     assert start(studied, "-c", KILLED_RUN, "swap").wait(300) == -signal.SIGKILL
-    assert studied.plan("random-0").whole_results(studied.home)
-    studied.run("random-0")
-    assert figures(studied, "random-0") == figures(undisturbed, "random-0")
+    assert studied.plan("all").whole_results(studied.home)
+    studied.run("all")
+    assert figures(studied, "all") == figures(undisturbed, "all")
     assert studied.stored_paths() == undisturbed.stored_paths()
     with open_instance(studied.home) as instance:
         assert all(run.is_finished for run in instance.get_runs())
@@ -85,7 +90,7 @@ def test_a_kill_while_the_summary_is_cited_leaves_the_report_whole(studied):
 
 
 def test_two_runs_at_once_give_one_whole_result(studied, undisturbed):
-    studied.add_sales()
+    change(studied)
     # Without their turns, as two workers of a cluster would be.
     unqueued = (
         "import contextlib; from gap_assets import runs, cli;"
@@ -93,7 +98,7 @@ def test_two_runs_at_once_give_one_whole_result(studied, undisturbed):
     )
     both = [start(studied, "-c", unqueued) for _ in range(2)]
     assert [process.wait(300) for process in both] == [0, 0]
-    assert figures(studied, "random-0") == figures(undisturbed, "random-0")
+    assert figures(studied, "all") == figures(undisturbed, "all")
     assert studied.stored_paths() == undisturbed.stored_paths()
 
 

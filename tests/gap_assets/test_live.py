@@ -88,6 +88,30 @@ def reruns_after(change, project, server, history):
     return [run.tags.get(PARTITION_TAG) for run in runs]
 
 
+def test_dagsters_own_command_offers_the_demo_and_shows_command_line_runs(tmp_path):
+    for name in ("workspace.yaml", "dagster.yaml"):
+        shutil.copy(ROOT / name, tmp_path)
+    variables = {
+        name: value for name, value in os.environ.items() if name not in ("DAGSTER_HOME", "DESIGNGAP_HOME")
+    }
+    command = [sys.executable, "-m", "dagster", "dev", "-w", "workspace.yaml", "--log-level", "error"]
+    with serving(command, cwd=tmp_path, env=variables) as server:
+
+        def partitions():
+            nodes = server.ask("{ assetNodes { assetKey { path } partitionKeys } }")
+            return {node["assetKey"]["path"][0]: node["partitionKeys"] for node in nodes}
+
+        server.wait_for(lambda: partitions().get("msqe_report"), "the demo's partitions")
+        assert partitions().keys() == PARENTS.keys()
+        assert partitions()["msqe_report"] == ["demo--all", "demo--random-0"]
+        assert not (tmp_path / "data/demo").exists()
+
+        run = Project(tmp_path / "data", "demo").materialize([study_spec], "all")
+        listed = server.ask("{ runsOrError { ... on Runs { results { runId status } } } }")
+        assert listed["results"] == [{"runId": run.run_id, "status": "SUCCESS"}]
+        assert (tmp_path / "data/demo/market.toml").exists()
+
+
 def test_a_dropped_file_causes_one_rerun_though_its_writer_stalls(project, server, history):
     def write_slowly():
         text = marked_up(project.later_sales())
@@ -117,45 +141,44 @@ def test_a_change_and_its_reversal_cause_one_each(project, server, history):
     assert project.metrics("all")["fingerprints"] == before
 
 
-def test_a_backfill_of_three_new_splits_ends_in_the_summary(project, server, history):
-    splits = ["random-7", "random-8", "random-9"]
-    for split in splits:
-        server.add_partition(project.key(split))
-    runs = history.get_runs(server.backfill([project.key(split) for split in splits]))
-    assert runs[0].asset_selection == {dg.AssetKey("backtest_summary")}
-    assert set(splits) <= set(summary.stored(project.home, "tiny")["splits"])
-    assert set(splits) <= set(project.metrics("all")["across_splits"]["splits"])
-
-
 def test_a_second_server_on_the_home_is_refused(project, server):
     result = project.command("ui", "--port", server.port)
     assert result.exit_code == 2
     assert "served already" in result.stderr
 
 
-def test_the_ui_materializes_a_study_and_shows_its_metadata(page, project, server, history):
-    pass
+def test_three_splits_added_in_the_browser_are_backfilled_summarized_and_shown(
+    page, project, server, history
+):
+    splits = ["random-7", "random-8", "random-9"]
+    page.goto(f"{server.url}/asset-groups")
+    page.get_by_role("button", name="Materialize all").click()
+    for split in splits:
+        page.get_by_role("button", name="Add a partition").click()
+        page.get_by_role("textbox", name="name", exact=True).fill(project.key(split))
+        page.get_by_role("button", name="Save").click()
+        page.get_by_role("dialog").get_by_text(project.key(split)).first.wait_for()
+    page.get_by_role("button", name="Launch backfill").click()
+    [backfill] = server.wait_for(history.get_backfills, "the backfill to be launched")
+    page.goto("about:blank")  # Its polling would slow the runs.
 
+    runs = history.get_runs(server.wait_for_backfill(backfill.backfill_id))
+    assert sorted(run.tags.get(PARTITION_TAG) for run in runs[1:]) == [project.key(split) for split in splits]
+    assert runs[0].asset_selection == {dg.AssetKey("backtest_summary")}
+    assert summary.stored(project.home, "tiny")["splits"] == splits
+    assert project.metrics("all")["across_splits"]["splits"] == splits
 
-def test_dagsters_own_command_offers_the_demo_and_shows_command_line_runs(tmp_path):
-    for name in ("workspace.yaml", "dagster.yaml"):
-        shutil.copy(ROOT / name, tmp_path)
-    variables = {
-        name: value for name, value in os.environ.items() if name not in ("DAGSTER_HOME", "DESIGNGAP_HOME")
-    }
-    command = [sys.executable, "-m", "dagster", "dev", "-w", "workspace.yaml", "--log-level", "error"]
-    with serving(command, cwd=tmp_path, env=variables) as server:
+    def open_asset(name):
+        page.goto(f"{server.url}/assets/{name}?view=partitions&partition=tiny--random-7")
 
-        def partitions():
-            nodes = server.ask("{ assetNodes { assetKey { path } partitionKeys } }")
-            return {node["assetKey"]["path"][0]: node["partitionKeys"] for node in nodes}
-
-        server.wait_for(lambda: partitions().get("msqe_report"), "the demo's partitions")
-        assert partitions().keys() == PARENTS.keys()
-        assert partitions()["msqe_report"] == ["demo--all", "demo--random-0"]
-        assert not (tmp_path / "data/demo").exists()
-
-        run = Project(tmp_path / "data", "demo").materialize([study_spec], "all")
-        listed = server.ask("{ runsOrError { ... on Runs { results { runId status } } } }")
-        assert listed["results"] == [{"runId": run.run_id, "status": "SUCCESS"}]
-        assert (tmp_path / "data/demo/market.toml").exists()
+    open_asset("msqe_report")
+    gap = project.metrics("random-7")["gaps"][0]
+    assert gap["nearest_design"].startswith(MARKUP)
+    for text in (str(project.results("random-7") / "report.html"), gap["summary"], gap["nearest_design"]):
+        page.get_by_text(text).first.wait_for()
+    open_asset("trained_model")
+    page.get_by_role("cell", name=project.metrics("random-7")["training"]["device"], exact=True).wait_for()
+    page.get_by_text("[Show Markdown]").click()
+    page.get_by_role("img", name="Loss by epoch").wait_for()
+    page.goto(f"{server.url}/assets/msqe_report?view=checks")
+    page.get_by_role("cell", name="threshold", exact=True).wait_for()
