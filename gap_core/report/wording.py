@@ -1,4 +1,4 @@
-"""Figures and names as the report prints them. Any figure may be None: the metrics hold that for undefined."""
+"""Figures and names as the report prints them. Any figure may be None, which stands for undefined."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -2,33 +2,47 @@
 const charts = JSON.parse(document.getElementById("charts").textContent);
 const pickers = ["map-x", "map-y"].map((id) => document.getElementById(id));
 const PRINT_WIDTH = 680; // pixels: fits both A4 and Letter
+const FRAME = { width: 150, height: 85 }; // pixels of the map that go to its axes and legends
 const config = {
+  doubleClick: "autosize",
   responsive: true,
   displaylogo: false,
   typesetMath: false,
-  modeBarButtons: [["toImage", "zoom2d", "pan2d", "resetScale2d"]],
+  modeBarButtons: [["toImage", "zoom2d", "pan2d", "autoScale2d"]],
 };
 
-// The best sellers' names, but for one that would be printed over another.
-function designLabels(designs, x, y) {
-  const positions = (place) => {
-    const scale = charts["map-chart"].axes[place].layout.type === "log" ? Math.log10 : Number;
-    const values = designs.values[place].map((value) => (value === null ? null : scale(value)));
-    const known = values.filter((value) => value !== null);
-    return [values, Math.max(...known) - Math.min(...known)];
+// The best sellers' names, each on a side where it hides neither a gap nor another name.
+function designLabels([, designs, gaps], axes, [x, y], width, height) {
+  const pixels = (trace, place, size) => {
+    const { type, range: [low, high] } = axes[place].layout;
+    return trace.values[place].map((value) => (size * (onScale(type, value) - low)) / (high - low));
   };
-  const [[xs, width], [ys, height]] = [positions(x), positions(y)];
-  const labels = [];
-  designs.labels.forEach((text, row) => {
-    const clashes = (other) => Math.abs(other.x - xs[row]) < width / 7 && Math.abs(other.y - ys[row]) < height / 16;
-    if (xs[row] === null || ys[row] === null || labels.some(clashes)) return;
-    const look = { ax: 44, ay: 22, xanchor: "left", arrowhead: 0, arrowwidth: 0.7, bgcolor: "rgba(255,255,255,0.85)" };
-    labels.push({ text, x: xs[row], y: ys[row], font: { size: 11 }, ...look });
+  const spots = (trace) => {
+    const ups = pixels(trace, y, height);
+    return pixels(trace, x, width).map((across, row) => ({ across, up: ups[row], reach: 12 }));
+  };
+  const [taken, homes] = [spots(gaps), spots(designs)];
+  return designs.labels.flatMap((text, row) => {
+    const [home, reach] = [homes[row], 3.5 * text.replace(/&\w+;/g, "&").length + 4];
+    const isFree = ({ across, up }) =>
+      across > reach && across < width - reach && up > 8 && up < height - 8 &&
+      taken.every((other) => Math.abs(other.across - across) > other.reach + reach || Math.abs(other.up - up) > 22);
+    const spot = [[1, -1], [-1, 1], [1, 1], [-1, -1]]
+      .map(([right, up]) => ({ across: home.across + right * (reach + 20), up: home.up + up * 30, reach }))
+      .find(isFree);
+    if (!spot) return [];
+    taken.push(spot);
+    const [atX, atY] = [x, y].map((place) => onScale(axes[place].layout.type, designs.values[place][row]));
+    const look = { arrowhead: 6, arrowwidth: 0.9, bgcolor: "rgba(255,255,255,0.85)", font: { size: 11 } };
+    return { text, x: atX, y: atY, ax: spot.across - home.across, ay: home.up - spot.up, ...look };
   });
-  return labels;
 }
 
-function onChosenAxes({ data, layout, axes }, isNarrow) {
+function onScale(type, value) {
+  return type === "log" ? Math.log10(value ?? NaN) : (value ?? NaN);
+}
+
+function onChosenAxes({ data, layout, axes }, width, height) {
   const [x, y] = pickers.map((picker) => Number(picker.value));
   const reading = (trace, place, row) =>
     axes[place].named ? `<br>${axes[place].layout.title.text}: ${trace.values[place][row]}` : "";
@@ -43,7 +57,7 @@ function onChosenAxes({ data, layout, axes }, isNarrow) {
       ...layout,
       xaxis: axes[x].layout,
       yaxis: axes[y].layout,
-      annotations: isNarrow ? [] : designLabels(data.find((trace) => trace.labels), x, y),
+      annotations: width < 500 ? [] : designLabels(data, axes, [x, y], width - FRAME.width, height - FRAME.height),
     },
   };
 }
@@ -51,7 +65,7 @@ function onChosenAxes({ data, layout, axes }, isNarrow) {
 function draw(id, width) {
   const place = document.getElementById(id);
   const figure = structuredClone(charts[id]); // Plotly writes its zoom into what it is given
-  const { data, layout } = figure.axes ? onChosenAxes(figure, (width ?? place.clientWidth) < 500) : figure;
+  const { data, layout } = figure.axes ? onChosenAxes(figure, width ?? place.clientWidth, place.clientHeight) : figure;
   Plotly.react(place, data, { ...layout, width, autosize: !width }, config);
 }
 
