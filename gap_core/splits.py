@@ -55,7 +55,7 @@ class Split:
         return {
             "rows": {side.name.lower(): int(np.sum(self.row_side == side)) for side in Side},
             "designs": {side.name.lower(): len(self.designs(side)) for side in list(Side)[:3]},
-            "held_out": [market.design_ids[index] for index in np.flatnonzero(self.design_side)],
+            "held_out": [market.design_ids[index] for index in np.flatnonzero(self.design_side).tolist()],
             "leaked_rows": int(leaked.sum()),
         }
 

@@ -55,9 +55,10 @@ class Study:
             _log.warning(
                 f"The buyers have no '{arena.roles.period}', so every design is on offer to each of them."
             )
-        if len(stranded := np.flatnonzero(~offered.any(1)[choice_set])):
+        if len(stranded := np.flatnonzero(offered.sum(1)[choice_set] == 0)):
+            period = show_period(periods[stranded[0]], arena.roles.period_is_date)
             raise InputError(
-                f"Buyer {stranded[0] + 1} has the {arena.roles.period} {show_period(periods[stranded[0]], arena.roles.period_is_date)}, "
+                f"Buyer {stranded[0] + 1} has the {arena.roles.period} {period}, "
                 "when no design was on offer. Give a period that the market covers, or leave it empty."
             )
         ids, lineup = list(arena.design_ids), model.choice.lineup(offered)
@@ -67,7 +68,8 @@ class Study:
             lineup = lineup.join(lineup.newcomers(model.choice.demand.offers(model.encode(new.table))))
         if len(ids) * len(periods) > MOST_PREDICTED_CELLS:
             raise InputError(
-                f"{len(periods):,} buyers by {len(ids):,} designs is over {MOST_PREDICTED_CELLS:,} cells. Predict fewer buyers at a time."
+                f"{len(periods):,} buyers by {len(ids):,} designs is over {MOST_PREDICTED_CELLS:,} cells. "
+                "Predict fewer buyers at a time."
             )
         crowd = Crowd.of(
             model.choice.features(model.encoders.buyers.encode(typed.table)),
@@ -91,7 +93,7 @@ class Study:
         return _like(designs, with_results(frame, results_of(arena, typed.table)))
 
     def explain(self, designs: Any = None, segment: Segment | None = None) -> list[dict[str, Any]]:
-        """For each design (by default each gap): its share, nearest designs, buyers, source of volume and sensitivities."""
+        """For each design (by default each gap): its neighbours, buyers, source of volume and sensitivities."""
         table = self.gaps if designs is None else self._conform(designs, "designs").table
         arena = within_segment(self.arena, segment)
         return describe(arena, table, results_of(arena, table), self.market_size)

@@ -12,7 +12,7 @@ from gap_core.model.gap_model import GapModel
 from gap_core.model.logistic import fit_logistic
 from gap_core.model.logit import ChoiceFit
 from gap_core.model.purchases import Purchases
-from gap_core.model.training import Plan, thinned, tune_strength
+from gap_core.model.training import Plan, best_strength, thinned
 from gap_core.settings import ModelSettings
 from gap_core.splits import Side, Split
 
@@ -52,14 +52,14 @@ def choice_backtest(model: GapModel, market: Market, split: Split) -> dict[str, 
 def _logistic_fit(data: TrainingData, test: Purchases, settings: ModelSettings) -> ChoiceFit:
     """Its penalty is tuned on the validation rows; then it is refitted on all training rows, as the default is."""
     purchases, plan = data.purchases, Plan.suited_to(len(data.purchases), settings)
-    strength = 1.0
-    if len(purchases) <= LARGE_ROWS:
-        strength = tune_strength(
-            lambda strength: fit_logistic(
-                purchases, data.fit_rows, data.validation_rows, strength * _LOGISTIC_PRECISION, plan
-            ),
-            3,
-        )[0]
+
+    def validation_loss(strength: float) -> float:
+        curve = fit_logistic(
+            purchases, data.fit_rows, data.validation_rows, strength * _LOGISTIC_PRECISION, plan
+        )[1]
+        return curve[-1]["validation_loss"]
+
+    strength = best_strength(validation_loss) if len(purchases) <= LARGE_ROWS else 1.0
     (buyers, constants), _ = fit_logistic(
         purchases, np.arange(len(purchases)), None, strength * _LOGISTIC_PRECISION, plan
     )

@@ -55,6 +55,7 @@ def share_backtest(arena: Arena, market: Market, split: Split) -> dict[str, Any]
     )
     varied = len(designs) > 2 and np.ptp(actual) > 0 and np.ptp(predicted) > 0
     return {
+        "count": len(designs),
         "rank_correlation": float(spearmanr(predicted, actual)[0]) if varied else None,
         "median_factor": _median_factor(predicted, floored),
         "ordinary_median_factor": _median_factor(ordinary, floored),
@@ -95,7 +96,7 @@ def _median_factor(predicted: np.ndarray, actual: np.ndarray) -> float | None:
 
 
 def entrant_choices(arena: Arena, market: Market, split: Split) -> dict[str, Any]:
-    """Each test design enters alone, and is judged on its own buyers: Table 1's second row, and the paper's rho-squared."""
+    """Each test design enters alone, and is judged on its own buyers: by top-k, and the paper's rho-squared."""
     model, tested = arena.model, split.designs(Side.TEST)
     offers, entrants = _offers(arena, market, tested), split.rows(Side.ENTRANT)
     entrants = entrants[market.weight[entrants] > 0]

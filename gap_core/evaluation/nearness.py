@@ -11,12 +11,15 @@ from sklearn.exceptions import ConvergenceWarning
 
 from gap_core.evaluation.feasibility import unseen_designs
 from gap_core.market import Market
+from gap_core.model.gap_model import GapModel
 from gap_core.schema import Table
 from gap_core.search.arena import Arena
 from gap_core.search.concepts import Concepts
+from gap_core.search.space import Constraints, DesignSpace
 from gap_core.splits import Side, Split
 
 REPRESENTATIVES = 30
+_PULL = 0.15  # of an average cluster's weight
 _RANDOM_DRAWS = 100
 
 
@@ -41,9 +44,20 @@ def cluster_centres(points: np.ndarray, weights: np.ndarray, count: int) -> np.n
         )
 
 
-def representatives(points: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """The rows that stand for the accepted concepts: the nearest one to each share-weighted cluster's centre."""
-    return np.unique(cdist(cluster_centres(points, shares, REPRESENTATIVES), points).argmin(1))
+def representatives(model: GapModel, accepted: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Concepts that stand for the accepted ones: their clusters' centres, made into feasible designs.
+
+    A small cluster's centre is unsure, so it is drawn towards the market's average. One that is then not
+    feasible gives way to the nearest accepted concept.
+    """
+    weights = np.sqrt(shares)
+    centres = cluster_centres(accepted, weights, REPRESENTATIVES)
+    sizes = np.bincount(cdist(accepted, centres).argmin(1), weights, len(centres))[:, None]
+    average, pull = model.completed(model.designs).mean(0).cpu().numpy(), _PULL * sizes.mean()
+    centres = (sizes * centres + pull * average) / (sizes + pull)
+    designs = DesignSpace(model, Constraints()).realize(torch.as_tensor(centres))[1]
+    feasible = model.feasibility.judge(designs)[1].cpu().numpy()
+    return np.where(feasible[:, None], designs.cpu().numpy(), accepted[cdist(centres, accepted).argmin(1)])
 
 
 def nearness_backtest(
@@ -76,7 +90,7 @@ def nearness_backtest(
     unseen, existing, training = unseen_designs(model, split), split.designs(Side.FIT), split.training_rows
     sales = np.bincount(market.choice, market.weight, len(designs))[unseen] + 1e-9
     known_sales = np.bincount(market.choice[training], market.weight[training], len(designs))[existing] + 1e-9
-    chosen = points[representatives(points, shares.astype(np.float64))]
+    chosen = representatives(model, points, shares.astype(np.float64))
     rivals = {
         "representatives": chosen,
         "highest_share": points[np.argsort(-shares, kind="stable")[: len(chosen)]],

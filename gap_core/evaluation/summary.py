@@ -11,6 +11,7 @@ FIGURES: dict[str, tuple[str, str]] = {
     "gain_over_popularity": ("Log-loss gain over popularity", "backtest.choice.models.popularity.gain"),
     "gain_over_logistic": ("Log-loss gain over logistic regression", "backtest.choice.models.logistic.gain"),
     "gain_over_paper": ("Log-loss gain over the paper's method", "backtest.choice.models.paper.gain"),
+    "tested_designs": ("Held-out designs tested", "backtest.shares.count"),
     "rank_correlation": (
         "Rank correlation of predicted and actual share",
         "backtest.shares.rank_correlation",
@@ -57,7 +58,7 @@ def figures_of(metrics: Mapping[str, Any]) -> dict[str, float]:
     for name, (_, path) in FIGURES.items():
         node: Any = metrics
         for key in path.split("."):
-            node = node and node.get(key)
+            node = node.get(key) if node else None
         if node is not None:
             found[name] = node
     return found

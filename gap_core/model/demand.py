@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from gap_core.model.appeal import Appeal, squared_distances
+from gap_core.model.layout import DesignLayout
 from gap_core.model.relations import Regressions
 from gap_core.model.towers import Tower
 from gap_core.model.vae import DesignVae
@@ -78,6 +79,7 @@ class DesignInputs:
     Price then reaches utility by one path alone, whose slope is kept negative.
     """
 
+    layout: DesignLayout
     regressions: Regressions
     price: Tensor  # bool [W]
     log_price_scale: float
@@ -109,6 +111,7 @@ class Demand:
     )
     price_elasticity: float  # the average buyer's utility per unit of log price
     elasticity_spread: float
+    unknown_variance: Tensor  # [A]: what not knowing an attribute, or its level, adds to the doubt
     copy_distance: float
     existing: Offers
     explained: Offers  # the existing designs as their attributes alone would have them
@@ -120,6 +123,8 @@ class Demand:
         inputs, premium = self.inputs(designs)
         tastes = self.tower(inputs)
         constants, spread = self.appeal.predict(inputs, tastes)
+        unknown = ~self.inputs.layout.known(designs)
+        spread = (spread**2 + unknown.float() @ self.unknown_variance).sqrt()
         return Offers(
             torch.cat([tastes, premium[:, None]], 1), constants, spread, inputs / self.copy_distance
         )

@@ -31,7 +31,7 @@ class Evidence:
 
 
 class AppealFit:
-    """Chooses the kernel and the warp by marginal likelihood. The caller settles the price effect, then calls `finish`."""
+    """Chooses the kernel and the warp by marginal likelihood."""
 
     def __init__(self, evidence: Evidence) -> None:
         inputs, tastes, self.premium = (

@@ -1,12 +1,13 @@
 """Fits the default demand model, with capacity and regularization chosen from the data."""
 
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from gap_core.model.appeal import squared_distances
+from gap_core.model.appeal import Appeal, squared_distances
 from gap_core.model.buyers import BuyerTower
 from gap_core.model.demand import COPY_REACH, Demand, DesignInputs, Offers, shifted_features
 from gap_core.model.fit_appeal import AppealFit, Evidence
@@ -14,22 +15,26 @@ from gap_core.model.optimizer import Group
 from gap_core.model.purchases import Purchases
 from gap_core.model.state import freeze, parameters
 from gap_core.model.towers import Tower
-from gap_core.model.training import Curve, Plan, thinned, train
+from gap_core.model.training import WORTHWHILE_GAIN, Curve, Plan, best_strength, precision, thinned, train
 from gap_core.model.vae import part_group
 from gap_core.settings import ModelSettings
 
-# Prior precisions. Divided by the number of rows, they fade as data grows.
-PRECISION = {
-    "linear": 60.0,
-    "hidden": 15.0,
-    "gate": 6.0,
-    "design": 20.0,
-    "design_hidden": 20.0,
-    "residual": 200.0,
-}
-LARGE_ROWS = 150_000  # with more, the network is larger, and the priors matter too little to be worth tuning
+# Prior precisions. They are divided by the number of rows, so they fade as data grows.
+LINEAR, HIDDEN, GATE, DESIGN, DESIGN_GATE, RESIDUAL = 100.0, 25.0, 6.0, 20.0, 2.0, 200.0
+RATE, QUICK_RATE = 0.01, 0.03
+FEATURES, DESIGN_HIDDEN = 16, (32,)
+LARGE_ROWS = 150_000  # with more, the priors matter too little to be worth tuning
 _CALIBRATION_ROWS = 50_000
-KNOB = {"lr": 0.01, "epochs": 1.0, "dropout": 0.3, "dh": (32,), "K": 16, "H": 64}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    hidden: tuple[int, ...]
+    dropout: float
+    strength: float = 1.0  # multiplies every prior precision
+
+
+SHALLOW, DEEP, LARGE = Recipe((128,), 0.3), Recipe((64, 64), 0.1), Recipe((96, 64), 0.0)
 
 
 @dataclass
@@ -49,53 +54,72 @@ class Towers:
 class DemandProblem:
     purchases: Purchases
     designs: Tensor  # [D, W]
-    owner: Tensor  # [W]
     design_inputs: DesignInputs
     settings: ModelSettings
 
+    def tune(self, fit_rows: np.ndarray, validation_rows: np.ndarray) -> tuple[Recipe, Towers, Curve]:
+        """The recipe that validates best, with its fit. Faint tastes suit a shallow tower, and sharp ones a deep."""
+
+        @cache
+        def attempt(recipe: Recipe) -> tuple[Towers, Curve]:
+            return self.train(recipe, fit_rows, validation_rows)
+
+        def loss(recipe: Recipe) -> float:
+            return attempt(recipe)[1][-1]["validation_loss"]
+
+        if len(fit_rows) > LARGE_ROWS:
+            return LARGE, *attempt(LARGE)
+        shape = DEEP if loss(DEEP) < loss(SHALLOW) - WORTHWHILE_GAIN else SHALLOW
+        recipe = replace(
+            shape, strength=best_strength(lambda strength: loss(replace(shape, strength=strength)))
+        )
+        return recipe, *attempt(recipe)
+
     def train(
-        self, strength: float, rows: np.ndarray, validation_rows: np.ndarray | None = None
+        self, recipe: Recipe, rows: np.ndarray, validation_rows: np.ndarray | None = None
     ) -> tuple[Towers, Curve]:
-        purchases, settings, count = self.purchases, self.settings, len(rows)
+        purchases, settings = self.purchases, self.settings
         inputs, premium = self.design_inputs(self.designs)
-        large = count > LARGE_ROWS
-        hidden = settings.hidden if settings.hidden is not None else (128, 64) if large else (KNOB["H"],)
-        features = settings.features or (32 if large else KNOB["K"])
+        hidden, features = (
+            recipe.hidden if settings.hidden is None else settings.hidden,
+            settings.features or FEATURES,
+        )
         unit_length = torch.ones_like(inputs[0]) / (inputs**2).sum(1).mean().sqrt().clamp(min=1e-6)
         towers = Towers(
             BuyerTower.create(purchases.buyers, hidden, features + 1, purchases.device, gated=True),
-            Tower.create(torch.zeros_like(inputs[0]), KNOB["dh"], features, unit_length, gated=True),
+            Tower.create(torch.zeros_like(inputs[0]), DESIGN_HIDDEN, features, unit_length, gated=True),
             inputs.new_zeros(len(inputs), features).requires_grad_(),
             purchases.popularity(rows).requires_grad_(),
         )
-        buyers, designs, rate = towers.buyers.tower, towers.designs, KNOB["lr"]
-        buyer_rate = rate * min(1.0, (150 / len(buyers.centre)) ** 0.5)
-        decay = {name: precision * strength / count for name, precision in PRECISION.items()}
-        groups = [
-            part_group(settings, "buyer_tower", [buyers.linear], buyer_rate, decay["linear"]),
-            part_group(settings, "buyer_tower", buyers.layers, buyer_rate, decay["hidden"]),
-            part_group(settings, "buyer_tower", [buyers.gate], rate, decay["gate"]),
-            part_group(settings, "buyer_tower", buyers.biases, rate),
-            part_group(settings, "buyer_tower", parameters(towers.buyers.embeddings), rate, decay["linear"]),
-            Group([designs.linear], rate, decay["design"]),
-            Group(designs.layers, rate, decay["design_hidden"]),
-            Group([designs.gate], rate, decay["gate"] / 3),
-            Group([towers.residuals], rate, decay["residual"]),
-            Group(designs.biases, rate),
-            Group([towers.constants], 3 * rate),
-        ]
-        plan = replace(Plan.suited_to(count, settings), dropout=0.0 if large else KNOB["dropout"])
+        training_inputs = inputs.to(precision(towers.designs))
         curve = train(
             towers.buyers,
-            lambda _: (towers.vectors(inputs, premium), towers.constants, 0.0),
-            groups,
+            lambda _: (towers.vectors(training_inputs, premium), towers.constants, 0.0),
+            self._groups(towers, recipe.strength / len(rows)),
             purchases,
             rows,
             validation_rows,
-            plan,
+            replace(Plan.suited_to(len(rows), settings), dropout=recipe.dropout),
         )
         freeze(towers)
         return towers, curve
+
+    def _groups(self, towers: Towers, per_row: float) -> list[Group]:
+        buyers, designs = towers.buyers.tower, towers.designs
+        # The more attributes buyers have, the fewer of them are likely to matter.
+        sparsity = float(np.clip(len(buyers.centre) / 100, 1, 20)) ** 1.5
+        buyer_group = partial(part_group, self.settings, "buyer_tower")
+        return [
+            buyer_group(parameters(buyers.linear, towers.buyers.embeddings), RATE, LINEAR * per_row),
+            buyer_group(buyers.layers, RATE, HIDDEN * per_row),
+            buyer_group([buyers.gate], QUICK_RATE, GATE * sparsity * per_row),
+            buyer_group(buyers.biases, RATE),
+            Group([designs.linear, *designs.layers], RATE, DESIGN * per_row),
+            Group([designs.gate], RATE, DESIGN_GATE * per_row),
+            Group([towers.residuals], RATE, RESIDUAL * per_row),
+            Group(designs.biases, RATE),
+            Group([towers.constants], QUICK_RATE),
+        ]
 
     def demand(self, towers: Towers, rows: np.ndarray) -> Demand:
         """Extend trained towers to new designs."""
@@ -119,31 +143,57 @@ class DemandProblem:
         counts = torch.as_tensor(np.bincount(purchases.choice[rows], minlength=len(vectors))).to(utility)
         covariance = (centred.T * crowd.weight) @ centred
         tastes = towers.designs(inputs)
-        fit = AppealFit(Evidence(inputs, self.owner, tastes, covariance[:-1, :-1], utility, counts, premium))
+        fit = AppealFit(
+            Evidence(
+                inputs,
+                self.design_inputs.layout.owner,
+                tastes,
+                covariance[:-1, :-1],
+                utility,
+                counts,
+                premium,
+            )
+        )
         shift = -mean
         slope, slope_spread = fit.elasticity()
         shift[-1] += slope
         features = shifted_features(crowd.features, shift)
         elasticity = float(crowd.weight @ features[:, -1])
         constants = matching_sales(features, utility - premium * elasticity)
-        distance = COPY_REACH * neighbour_distance(inputs)
+        appeal = fit.finish(constants)
+        distance = COPY_REACH * float(neighbour_distances(inputs).median())
         existing = Offers(vectors, constants, (counts + 0.5).rsqrt(), inputs / distance)
         demand = Demand(
-            self.design_inputs,
-            towers.designs,
-            fit.finish(constants),
-            shift,
-            elasticity,
-            slope_spread,
-            distance,
-            existing,
-            existing,
+            inputs=self.design_inputs,
+            tower=towers.designs,
+            appeal=appeal,
+            feature_shift=shift,
+            price_elasticity=elasticity,
+            elasticity_spread=slope_spread,
+            unknown_variance=self._unknown_variance(appeal, inputs, tastes),
+            copy_distance=distance,
+            existing=existing,
+            explained=existing,
         )
         return replace(demand, explained=demand.by_attributes(self.designs))
 
+    def _unknown_variance(self, appeal: Appeal, inputs: Tensor, tastes: Tensor) -> Tensor:
+        """The variance of utility that attributes explain, shared among them by relevance.
 
-def neighbour_distance(points: Tensor) -> float:
-    """The median distance from a design to the nearest one that differs from it."""
+        A value that is often missing among existing designs is in the fitted noise already.
+        """
+        layout = self.design_inputs.layout
+        relevance = layout.by_attribute((inputs * appeal.kernel.weight.float()).var(0))
+        explained = appeal.predict(inputs, tastes)[0].var()
+        return (
+            explained
+            * relevance
+            / relevance.sum().clamp(min=1e-9)
+            * layout.known(self.designs).float().mean(0) ** 4
+        )
+
+
+def neighbour_distances(points: Tensor) -> Tensor:
+    """From each design to the nearest one that differs from it."""
     squared = squared_distances(points.double(), points.double())
-    nearest = squared.masked_fill(squared < 1e-9, torch.inf).amin(1).median().sqrt()
-    return float(nearest) if nearest.isfinite() else 1.0
+    return squared.masked_fill(squared < 1e-9, torch.inf).amin(1).sqrt().nan_to_num(posinf=1.0).float()

@@ -114,7 +114,7 @@ def _residual_limits(sizes: Tensor) -> Tensor:
     """A limit for each real, in proportion to its own tail, such that `PASS_RATE` of designs are within all."""
     if not sizes.shape[1]:
         return sizes[0]
-    tails = sizes.quantile(0.95, dim=0).clamp(min=2.0)
+    tails = sizes.quantile(0.95, dim=0).clamp(min=2.3)
     return tails * (sizes / tails).amax(1).quantile(PASS_RATE, interpolation="higher").clamp(1.5, 3.0)
 
 

@@ -1,6 +1,6 @@
 """Fits a whole model to a split's training rows, by either method."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,14 +13,14 @@ from gap_core.market import Market
 from gap_core.model.contest import Contest
 from gap_core.model.demand import DesignInputs, Offers
 from gap_core.model.device import pick_device, seeded
-from gap_core.model.fit_demand import LARGE_ROWS, DemandProblem
+from gap_core.model.fit_demand import DemandProblem
 from gap_core.model.fit_paper import fit_paper
 from gap_core.model.fit_relations import fit_relations
 from gap_core.model.gap_model import SUBSET_BUYERS, ChoiceModel, DensityTest, GapModel, Thresholds, merit
 from gap_core.model.layout import DesignLayout
 from gap_core.model.purchases import Purchases
 from gap_core.model.relations import Regressions
-from gap_core.model.training import VALIDATION_ROWS, Curve, thinned, tune_strength
+from gap_core.model.training import VALIDATION_ROWS, Curve, thinned
 from gap_core.model.vae import density_figures, fit_vae, inner_hold_out
 from gap_core.settings import ModelSettings
 from gap_core.splits import Side, Split
@@ -102,19 +102,16 @@ def _fit_best(data: TrainingData, price: str | None, settings: ModelSettings) ->
     relations = fit_relations(data.layout, data.designs)
     vae, figures = fit_vae(data.layout, relations.regressions.complete(data.designs), settings)
     inputs = _design_inputs(data, relations.regressions, price)
-    problem = DemandProblem(data.purchases, data.designs, data.layout.owner, inputs, settings)
-    strength, towers, curve = tune_strength(
-        lambda strength: problem.train(strength, data.fit_rows, data.validation_rows),
-        reach=0 if len(data.fit_rows) > LARGE_ROWS else 3,
-    )
+    problem = DemandProblem(data.purchases, data.designs, inputs, settings)
+    recipe, towers, curve = problem.tune(data.fit_rows, data.validation_rows)
     scout = ChoiceModel(towers.buyers, problem.demand(towers, data.fit_rows))
     every_row = np.arange(len(data.purchases))
-    towers, _ = problem.train(strength, every_row)
+    towers, _ = problem.train(recipe, every_row)
     demand = problem.demand(towers, every_row)
     choice = ChoiceModel(towers.buyers, demand)
     as_strangers = replace(demand.explained, signature=demand.explained.signature + 1e3)
     thresholds = _thresholds(data, choice, as_strangers, settings.method)
-    training = _training_figures(data, scout, curve) | figures | {"prior_strength": strength}
+    training = _training_figures(data, scout, curve) | figures | {"recipe": asdict(recipe)}
     if price is not None:
         training |= {
             "price_elasticity": demand.price_elasticity,
@@ -128,22 +125,25 @@ def _fit_best(data: TrainingData, price: str | None, settings: ModelSettings) ->
 def _design_inputs(data: TrainingData, regressions: Regressions, price: str | None) -> DesignInputs:
     is_price = torch.zeros_like(data.layout.owner, dtype=torch.bool)
     if price is None:
-        return DesignInputs(regressions, is_price, 0.0)
+        return DesignInputs(data.layout, regressions, is_price, 0.0)
     is_price[data.encoders.designs.blocks[price]] = True
     real = data.encoders.designs.real(price)
     return DesignInputs(
-        regressions, is_price, real.scale / (1 if real.logged else max(abs(real.mean), real.scale))
+        data.layout,
+        regressions,
+        is_price,
+        real.scale / (1 if real.logged else max(abs(real.mean), real.scale)),
     )
 
 
 def _thresholds(data: TrainingData, choice: ChoiceModel, references: Offers, method: str) -> Thresholds:
     """`gamma_2` is the reference designs' median merit; `gamma_s` lies three sampling errors below it."""
-    purchases, rows = data.purchases, data.validation_rows
+    purchases, rows = data.purchases, thinned(np.arange(len(data.purchases)), VALIDATION_ROWS)
     contest = Contest(
         purchases.crowd(rows, choice.features(purchases.buyers, rows)), choice.lineup(purchases.offered)
     )
     merits = merit(method, contest, references)
-    subsets = [contest.among(contest.crowd.sample(SUBSET_BUYERS, seed)) for seed in range(4)]
+    subsets = [contest.among(contest.crowd.sample(SUBSET_BUYERS, seed)) for seed in range(12)]
     errors = torch.stack([merit(method, subset, references) - merits for subset in subsets])
     gamma_2 = float(merits.median())
     reach = np.bincount(purchases.choice_set, purchases.weight, len(purchases.offered)) @ purchases.offered

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from functools import cache
+from typing import Self
 
 import numpy as np
 import torch
@@ -16,6 +17,7 @@ from gap_core.model.device import has_bfloat16
 from gap_core.model.logit import utilities
 from gap_core.model.optimizer import Adam, Group, one_cycle
 from gap_core.model.purchases import Purchases
+from gap_core.model.towers import Tower
 from gap_core.progress import track
 from gap_core.settings import ModelSettings
 
@@ -26,7 +28,6 @@ BFLOAT16_FROM_WEIGHTS = 40_000  # in a smaller first layer, converting costs mor
 # Given whether it is training, a design side returns vectors [D, K], constants [D] and its own loss.
 DesignSide = Callable[[bool], tuple[Tensor | None, Tensor, Tensor | float]]
 Curve = list[dict[str, float]]
-Fitted = TypeVar("Fitted")
 
 
 @dataclass(frozen=True)
@@ -66,12 +67,8 @@ def train(
 ) -> Curve:
     """Fit the groups' parameters in place, and return the losses by epoch."""
     optimizer, rng = Adam(*groups), np.random.default_rng(int(torch.randint(2**31, ())))
-    tower = buyer_tower.tower
-    wide = sum(each.numel() for each in (tower.linear, *tower.layers[:1])) >= BFLOAT16_FROM_WEIGHTS
-    halved = plan.bfloat16 and wide and has_bfloat16(purchases.device)
-    buffer = buyer_tower.buffer(
-        min(plan.batch_size, len(fit_rows)), torch.bfloat16 if halved else torch.float32
-    )
+    dtype = precision(buyer_tower.tower) if plan.bfloat16 else torch.float32
+    buffer = buyer_tower.buffer(min(plan.batch_size, len(fit_rows)), dtype)
     steps, step = plan.epochs * math.ceil(len(fit_rows) / plan.batch_size), 0
     curve: Curve = []
     best_epoch = 0
@@ -110,26 +107,21 @@ def train(
     return curve
 
 
-def tune_strength(
-    attempt: Callable[[float], tuple[Fitted, Curve]], reach: int
-) -> tuple[float, Fitted, Curve]:
-    """Climb from a regularization strength of 1, by up to `reach` factors of three, while validation loss falls."""
-    trials = {0: attempt(1.0)}
-
-    def loss(power: int) -> float:
-        if power not in trials:
-            trials[power] = attempt(3.0**power)
-        return trials[power][1][-1]["validation_loss"]
-
-    best = 0
+def best_strength(validation_loss: Callable[[float], float]) -> float:
+    """Climb from a regularization strength of 1, by up to three factors of three, while the loss falls."""
+    loss, best = cache(lambda power: validation_loss(3.0**power)), 0
     for direction in (1, -1):
         while (
-            abs(best) < reach
-            and best * direction >= 0
-            and loss(best + direction) < loss(best) - WORTHWHILE_GAIN
+            abs(best) < 3 and best * direction >= 0 and loss(best + direction) < loss(best) - WORTHWHILE_GAIN
         ):
             best += direction
-    return 3.0**best, *trials[best]
+    return 3.0**best
+
+
+def precision(tower: Tower) -> torch.dtype:
+    """What to train a tower in: bfloat16 where the hardware has it and the first layer is large enough to gain."""
+    wide = sum(each.numel() for each in (tower.linear, *tower.layers[:1])) >= BFLOAT16_FROM_WEIGHTS
+    return torch.bfloat16 if wide and has_bfloat16(tower.linear.device) else torch.float32
 
 
 def require_finite(loss: float, when: str) -> None:

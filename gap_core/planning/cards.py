@@ -35,6 +35,8 @@ def describe(
     profiles = buyer_profiles(arena, probabilities.cpu().numpy())
     main = main_attributes(arena, slopes, SHOWN_ATTRIBUTES)
     shown = [name for name in model.encoders.designs.order if name in main]
+    kinds = [name for name in shown if designs.attribute(name).kind == "categorical"][:3]
+    headline = sorted(list(dict.fromkeys([*kinds, *main]))[:7], key=shown.index)
     brands, own_brands = brands_of(arena.designs, roles.brand), brands_of(designs, roles.brand)
     cards = []
     for row, offer in enumerate(each_offer):
@@ -47,9 +49,7 @@ def describe(
         card |= {
             "units": units,
             "revenue": units * price if units is not None and isinstance(price, float) else None,
-            "summary": ", ".join(
-                f"{name} {spelled(design.label(name, 0))}" for name in shown if name in main[:6]
-            ),
+            "summary": ", ".join(f"{name} {spelled(design.label(name, 0))}" for name in headline),
             "specification": [
                 {"attribute": name, "value": design.label(name, 0), "main": name in main[:8]}
                 for name in shown

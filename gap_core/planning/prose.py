@@ -15,12 +15,21 @@ def spelled(value: float | bool | str | None) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, int | float):
-        return f"{value:,.10g}" if abs(value) >= 10_000 else f"{value:.10g}"
+        return f"{value:.10g}" if 1900 <= value <= 2100 else f"{value:,.10g}"  # a year takes no comma
     return value or "unknown"
 
 
+def share_text(value: float) -> str:
+    """A market share. A small one keeps enough digits to be told from zero."""
+    if abs(value) >= 0.000995:
+        return f"{value:.2%}"
+    if abs(value) >= 0.00001:
+        return f"{value:.3%}"
+    return "<0.001%" if value else "0%"
+
+
 def _share(share: float, low: float, high: float) -> str:
-    return f"{share:.2%} ({low:.2%} to {high:.2%})"
+    return f"{share_text(share)} ({share_text(low)} to {share_text(high)})"
 
 
 def trait_text(trait: Mapping[str, Any]) -> str:
@@ -95,7 +104,7 @@ def simulation_text(simulation: "Simulation") -> str:
     for row in shown:
         after = _share(row["share_after"], row["share_after_low"], row["share_after_high"])
         amounts = ("" if row[name] is None else f"{row[name]:,.0f}" for name in money)
-        table.append([row["design"], row["change"], f"{row['share_before']:.2%}", after, *amounts])
+        table.append([row["design"], row["change"], share_text(row["share_before"]), after, *amounts])
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     lines = ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in table]
     for name, volume in simulation.volume.items():

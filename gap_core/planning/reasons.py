@@ -11,8 +11,8 @@ from gap_core.search.arena import Arena
 
 MAIN_ATTRIBUTES = 8
 _BUYERS = 4096
-_STEPS = (-0.6, -0.3, 0.0, 0.3, 0.6)  # standard deviations
-_MOST_LEVELS = 5
+_STEPS = (-0.6, -0.3, 0.3, 0.6)  # standard deviations
+_MOST_VALUES = 5
 
 
 def neighbours(arena: Arena, design: Table, count: int = 3, most: int = 4) -> list[dict[str, Any]]:
@@ -61,7 +61,7 @@ def sensitivities(arena: Arena, design: Table, slopes: Tensor) -> list[dict[str,
     vector = model.completed(model.encode(design))
     own = encoder.decode(vector.cpu().numpy())
     trials = {
-        name: _trial_values(arena, own, design, name, slopes)
+        name: _trial_values(arena, own, design, name)
         for name in main_attributes(arena, slopes[None], MAIN_ATTRIBUTES)
     }
     variants = own.take(np.zeros(sum(map(len, trials.values())), int))
@@ -84,17 +84,20 @@ def sensitivities(arena: Arena, design: Table, slopes: Tensor) -> list[dict[str,
     ]
 
 
-def _trial_values(arena: Arena, own: Table, design: Table, name: str, slopes: Tensor) -> np.ndarray:
-    encoder = arena.model.encoders.designs
+def _trial_values(arena: Arena, own: Table, design: Table, name: str) -> np.ndarray:
+    """Values near a real's own, or the levels that the nearest existing designs have."""
+    model, encoder = arena.model, arena.model.encoders.designs
     attribute, current = encoder.attribute(name), own.columns[name]
-    if attribute.kind == "real":
-        real = encoder.real(name)
-        nearby = real.snap(real.restore(real.normalize(current) + np.array(_STEPS)), real.low, real.high)
-        nearby[_STEPS.index(0.0)] = (
-            design.columns[name][0] if design.label(name, 0) is not None else nearby[2]
-        )
-        return np.unique(nearby)
     if attribute.kind == "binary":
         return np.arange(2)
-    best = slopes[encoder.blocks[name]].argsort(descending=True, stable=True).tolist()
-    return np.array(list(dict.fromkeys([int(current[0]), *best]))[:_MOST_LEVELS])
+    if attribute.kind == "categorical":
+        nearest = arena.ruler.between(model.encode(own), arena.ruler.existing)[0].argsort(stable=True)
+        levels = arena.ruler.existing[nearest, encoder.blocks[name]].argmax(1).tolist()
+        return np.array(list(dict.fromkeys([int(current[0]), *levels]))[:_MOST_VALUES])
+    real = encoder.real(name)
+    if real.allowed:
+        nearby = np.array(sorted(real.allowed, key=lambda value: abs(value - current[0]))[:3])
+    else:
+        nearby = real.snap(real.restore(real.normalize(current) + np.array(_STEPS)), real.low, real.high)
+    exact = design.columns[name]
+    return np.unique([*nearby, *exact[~np.isnan(exact)]])

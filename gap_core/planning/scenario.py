@@ -192,6 +192,7 @@ def _notes(arena: Arena, name: str, design: Table, vector: Tensor, feasible: boo
     if not feasible:
         reason = ""
         if isinstance(model.feasibility, Relations):
-            reason = f": its {attributes[int(model.feasibility.examine(vector)[0].argmax())].name} does not fit the rest"
+            worst = attributes[int(model.feasibility.examine(vector)[0].argmax())]
+            reason = f": its {worst.name} does not fit the rest"
         notes.append(f"'{name}' does not look buildable{reason}. Its share is an extrapolation.")
     return notes

@@ -51,9 +51,7 @@ class Scenario:
             if not isinstance(designs, Mapping) or not all(
                 isinstance(each, Mapping) for each in designs.values()
             ):
-                raise InputError(
-                    f'Give each design to {action} its own table, as in [{action}."Its id"], with a line for each attribute.'
-                )
+                raise InputError(f'Give each design to {action} its own table, as in [{action}."Its id"].')
         size, drop = keys.get("market_size"), keys.get("drop", ())
         if size is not None and not (isinstance(size, int | float) and 0 < size < np.inf):
             raise InputError(f"`market_size` is {size!r}. Give a number above 0.")

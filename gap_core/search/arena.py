@@ -59,7 +59,7 @@ class Arena:
         availability = Availability.of(market, existing)
         # Where only held-out designs were on offer, the model has no market to put a newcomer in.
         choice_set, offered = availability.choice_sets(panel.period)
-        counted = np.flatnonzero(offered.any(1)[choice_set])
+        counted = np.flatnonzero(offered.sum(1)[choice_set])
         return cls(model, market.roles, market.designs.take(existing), ids, availability, panel, counted)
 
     def segment(self, chosen: np.ndarray) -> Self:

@@ -13,10 +13,11 @@ from gap_core.search.distance import Ruler
 from gap_core.search.goal import Goal
 from gap_core.search.space import DesignSpace
 
-STARTS, ROAMING_STEPS, POLISHING_STEPS, BUYERS = 96, 70, 30, 2048
+STARTS, STEPS, BUYERS = 96, 100, 2048
+_ROAMING = 0.7  # of the steps; then the discrete attributes are settled, and the rest adjust to them
 PESSIMISM = 0.5  # standard deviations of appeal held against a concept
 FREE_RESIDUAL = 1.0  # a real may lean this far from its relation, in the relation's own spread, at no cost
-KN = {"strain": 1.0, "stray": 0.1, "prior": 0.02, "disc": 0.5, "rate": 0.12}
+_RATE, _ODD_LEVEL_COST, _STRAY_COST, _RARITY_COST = 0.12, 0.5, 0.1, 0.02
 
 
 @dataclass(frozen=True)
@@ -32,13 +33,13 @@ class Ascent:
         offers = self.demand.by_attributes(designs)
         cautious = replace(offers, constants=offers.constants - PESSIMISM * offers.spread)
         surprise, residuals = self.relations.surprises(designs, self.relations.regressions.predict(designs))
-        strain = KN["strain"] * (residuals.abs() - FREE_RESIDUAL).relu().square().sum(1)
-        strain = strain + KN["disc"] * (surprise[:, self.space.layout.reals :] - 1).relu().sum(1)
+        strain = (residuals.abs() - FREE_RESIDUAL).relu().square().sum(1)
+        strain = strain + _ODD_LEVEL_COST * (surprise[:, self.space.layout.reals :] - 1).relu().sum(1)
         strain = strain + (surprise.sum(1) - 0.85 * self.relations.threshold).relu()
         copying = 10 * (1.15 - self.ruler.novelty(designs)).relu().square()
         return self.goal.log_value(cautious, designs, smooth=True) - strain - copying
 
-    def climb(self, starts: Tensor) -> Tensor:
+    def climb(self, starts: Tensor, steps: int) -> Tensor:
         """Better concepts [n, W] from these. Half stay near their start, so that lesser peaks are found too."""
         vae, layout = self.space.model.vae, self.space.layout
         codes = vae.posterior(starts)[0].clone().requires_grad_()
@@ -46,26 +47,26 @@ class Ascent:
         tether = torch.arange(len(starts), device=starts.device) % 2 * 0.3 / self.ruler.distinct_from**2
         # A rating follows from the objective attributes: it cannot be set.
         adjustable = ~layout.subjective[layout.owner]
-        optimizer = Adam(Group([codes], KN["rate"]), Group([shifts], KN["rate"]))
+        optimizer = Adam(Group([codes], _RATE), Group([shifts], _RATE))
         settled, is_settled = starts, torch.zeros_like(adjustable)
-        for step in track(range(ROAMING_STEPS + POLISHING_STEPS), "Searching"):
+        for step in track(range(steps), "Searching"):
             decoded, deviation = vae.decode(codes)
             reach = torch.cat([deviation.detach(), torch.full_like(decoded[:, layout.reals :], 2.0)], 1)
             outputs = self.space.confine(decoded + shifts * reach * adjustable)
             soft = layout.probabilities(outputs)
             designs = soft + (layout.likeliest(outputs) - soft).detach()  # straight-through
-            if step == ROAMING_STEPS:
+            if step == int(_ROAMING * steps):
                 settled, is_settled = self.space.realize(designs)[1], self._discrete_columns()
             designs = torch.where(is_settled, settled, designs)
             stray = ((designs - decoded)[:, : layout.reals] / deviation.detach()).square().sum(1)
-            value = self.value(designs) - KN["stray"] * stray - KN["prior"] * codes.square().sum(1)
+            value = self.value(designs) - _STRAY_COST * stray - _RARITY_COST * codes.square().sum(1)
             value = value - tether * (designs - starts).square().sum(1)
-            remaining = 1 - step / (ROAMING_STEPS + POLISHING_STEPS)
+            remaining = 1 - step / steps
             optimizer.descend(-value.sum(), pace=min(1.0, 1.5 * remaining))
         return designs.detach()
 
     def _discrete_columns(self) -> Tensor:
-        """bool [W]: all but the reals that vary smoothly. Once these are rounded, the rest adjust to them."""
+        """bool [W]: all but the reals that vary smoothly."""
         discrete = torch.ones_like(self.space.layout.owner, dtype=torch.bool)
         for index, real in enumerate(self.space.encoder.reals):
             discrete[index] = bool(real.allowed) or (real.high - real.low) * 10**real.decimals <= 20

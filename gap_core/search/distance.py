@@ -4,11 +4,10 @@ import torch
 from torch import Tensor
 
 from gap_core.model.appeal import squared_distances
-from gap_core.model.fit_demand import neighbour_distance
+from gap_core.model.fit_demand import neighbour_distances
 from gap_core.model.gap_model import GapModel
 
-NEW_FROM = 0.8  # of the usual distance from an existing design to its nearest neighbour
-DISTINCT_FROM = 0.4  # of the usual distance between any two existing designs
+NEW_FROM, DISTINCT_FROM = 0.15, 0.4  # of the usual distance between any two existing designs
 
 
 class Ruler:
@@ -21,11 +20,13 @@ class Ruler:
             for name in filter(None, (price, brand)):
                 self.counted[blocks[name]] = 0
         self.existing = model.completed(model.designs)
-        neighbour = neighbour_distance(self.existing * self.counted)
-        self.new_from = NEW_FROM * neighbour
-        self.distinct_from = max(
-            neighbour, DISTINCT_FROM * float(self.between(self.existing, self.existing).median())
+        neighbours = neighbour_distances(self.existing * self.counted)
+        usual = float(self.between(self.existing, self.existing).median())
+        # At least as far as designs usually are from their neighbour, yet no further than a tenth of them are.
+        self.new_from = float(
+            neighbours.median().clamp(min=NEW_FROM * usual).minimum(neighbours.quantile(0.9))
         )
+        self.distinct_from = max(self.new_from, DISTINCT_FROM * usual)
 
     def between(self, left: Tensor, right: Tensor) -> Tensor:
         return (squared_distances(left * self.counted, right * self.counted) + 1e-9).sqrt()

@@ -25,18 +25,18 @@ SCREENING_BUYERS = 20_000
 SAMPLE_CELLS = 4_000_000  # a round of sampling is no larger, however wide the designs are
 MOST_SAMPLE_CELLS = 200_000_000
 EXTRA_ROUNDS, ENOUGH_ACCEPTED = 4, 60
-SAFE_MARGIN = 0.55  # of each relation's limit: a concept that leans further is feasible, but is not proposed
+SAFE_MARGIN = 0.5  # of each relation's limit: a concept that leans further is feasible, but is not proposed
 _KEPT_FEASIBLE = 1500
 
 
 def find_gaps(arena: Arena, settings: SearchSettings, constraints: Constraints | None = None) -> Concepts:
     space = DesignSpace(arena.model, constraints or Constraints())
     with seeded(arena.model.settings.seed, arena.model.device):
-        return _Search(arena, settings, space).run()
+        return Search(arena, settings, space).run()
 
 
 @dataclass(frozen=True)
-class _Search:
+class Search:
     arena: Arena
     settings: SearchSettings
     space: DesignSpace
@@ -89,7 +89,7 @@ class _Search:
         drawn, feasible, accepted = map(torch.cat, zip(*parts, strict=True))
         return drawn, feasible, accepted
 
-    def climb(self, drawn: Tensor, feasible: Tensor) -> Tensor:
+    def climb(self, drawn: Tensor, feasible: Tensor, steps: int = ascent.STEPS) -> Tensor:
         """The peaks that gradient search finds, as the scout model rates them. The paper has no such step."""
         model, ruler = self.arena.model, self.arena.ruler
         if model.scout is None:
@@ -102,7 +102,7 @@ class _Search:
             goal.log_value(model.scout.demand.by_attributes(pool), pool).argsort(descending=True, stable=True)
         ]
         starts = torch.cat([ranked[distinct_best(ruler, ranked, ascent.STARTS // 2)], pool])[: ascent.STARTS]
-        peaks = climber.climb(starts)
+        peaks = climber.climb(starts, steps)
         peaks = self.space.realize(torch.cat([peaks, repair(self.space, model.feasibility, peaks)]))[1]
         peaks = peaks[model.feasibility.judge(peaks)[1]]
         new = ruler.novelty(peaks) >= 1

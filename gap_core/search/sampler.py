@@ -8,17 +8,24 @@ from gap_core.model.gap_model import SUBSET_BUYERS, GapModel, merit
 from gap_core.model.relations import Relations
 from gap_core.search.space import DesignSpace
 
+_BANDWIDTH = 0.3
 _REPAIR_ROUNDS = 5
 _TOLERATED_RESIDUAL, _TOLERATED_SURPRISE = 1.0, 1.0
 
 
 def draw_concepts(space: DesignSpace, count: int) -> Tensor:
-    """[count, W] from the prior: `h_d ~ N(0, I)`, then `x_d ~ p(x_d | h_d)`."""
+    """[count, W]: a latent code, then `x_d ~ p(x_d | h_d)`. The paper's codes are `N(0, I)`."""
     model, layout = space.model, space.layout
-    outputs, deviation = model.vae.decode(torch.randn(count, model.vae.latent, device=model.device))
+    codes = torch.randn(count, model.vae.latent, device=model.device)
+    if relations := model.feasibility if isinstance(model.feasibility, Relations) else None:
+        # So few designs do not fill the prior. Drawn around theirs, codes are as varied as the market is.
+        mean, deviation = model.vae.posterior(model.completed(model.designs))
+        origins = torch.randint(len(mean), (count,), device=model.device)
+        codes = mean[origins] + (deviation[origins] ** 2 + _BANDWIDTH**2).sqrt() * codes
+    outputs, deviation = model.vae.decode(codes)
     outputs[:, : layout.reals] += deviation * torch.randn_like(deviation)
     designs = layout.sample(space.confine(outputs))
-    return repair(space, model.feasibility, designs) if isinstance(model.feasibility, Relations) else designs
+    return repair(space, relations, designs) if relations else designs
 
 
 def repair(space: DesignSpace, relations: Relations, designs: Tensor) -> Tensor:
@@ -27,7 +34,7 @@ def repair(space: DesignSpace, relations: Relations, designs: Tensor) -> Tensor:
     for _ in range(_REPAIR_ROUNDS):
         predictions = relations.regressions.predict(designs)
         surprise, residuals = relations.surprises(designs, predictions)
-        implied = layout.likeliest(space.confine(relations.outputs(predictions)))
+        implied = layout.sample(space.confine(relations.outputs(predictions)))
         # Only some at a time, or two attributes at odds would swap sides for ever.
         replaced = (surprise > _TOLERATED_SURPRISE) & (torch.rand_like(surprise) < 0.5)
         step = replaced.float()

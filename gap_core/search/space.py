@@ -77,7 +77,7 @@ class DesignSpace:
 
     @cached_property
     def _orderings(self) -> list[tuple[int, int]]:
-        """Pairs of reals, such as city and highway mileage, that overlap in range yet keep their order in every design."""
+        """Pairs of reals, such as city and highway mileage, that overlap yet keep their order in every design."""
         if not 1 < self.layout.reals <= _ORDERED_UP_TO:
             return []
         table = self.encoder.decode(self.model.designs.cpu().numpy())
