@@ -47,8 +47,8 @@ class Piece:
         """Codes into a list of texts, the last of which is the blank."""
         codes, dictionary = self._encoded
         values = pl.Series(dictionary)
-        if values.dtype in (pl.Float32, pl.Binary) or values.dtype.is_decimal():
-            values = values.cast(pl.String)
+        if values.dtype == pl.Float32:
+            values = pl.Series(widened(values.to_numpy()))
         return codes, [*map(spell, values.to_list()), ""]
 
     def plain_numbers(self) -> np.ndarray | None:
@@ -63,6 +63,8 @@ class Piece:
         series = pl.Series(self.array)
         if series.dtype.is_float() or series.dtype.is_integer():
             return series.to_numpy()
+        if series.dtype == pl.Duration:
+            return series.to_numpy() / np.timedelta64(1, "D")
         if series.dtype == pl.Boolean:
             return series.cast(pl.Int8).to_numpy()
         return (

@@ -100,17 +100,19 @@ def _describe(fitted: Sequence[Attribute], typed: Sequence[tuple[Attribute, np.n
 
 def to_frame(table: Table) -> pl.DataFrame:
     """The rows in the market's own units and labels, with null for a missing value."""
-    return pl.DataFrame([_to_series(each, table.columns[each.name]) for each in table.attributes])
+    return pl.DataFrame(
+        [_to_series(each, table.columns[each.name]).alias(each.name) for each in table.attributes]
+    )
 
 
 def _to_series(attribute: Attribute, values: np.ndarray) -> pl.Series:
     if attribute.kind == "real":
-        series = pl.Series(attribute.name, widened(values), nan_to_null=True)
+        series = pl.Series(widened(values), nan_to_null=True)
         filled = values[~np.isnan(values)]
         whole = (np.abs(filled) < 2**53).all() and (filled % 1 == 0).all()
         return series.cast(pl.Int64) if whole else series
     if attribute.levels == BOOLEAN_LEVELS:
-        levels = pl.Series(attribute.name, [False, True, None])
+        levels = pl.Series([False, True, None])
     else:
-        levels = pl.Series(attribute.name, [*attribute.levels, None], pl.String)
+        levels = pl.Series([*attribute.levels, None], dtype=pl.String)
     return levels.gather(values.astype(np.int64))

@@ -19,7 +19,7 @@ _YEAR, _NAME = r"(?P<year>[12]\d{3})", rf"(?P<month>{'|'.join(_MONTHS)})\.?"
 _FORMS = [
     re.compile(form)
     for form in (
-        rf"{_YEAR}([-/.])(?P<month>\d\d?)\2(?P<day>\d\d?)",
+        r"(?P<year>[12]\d{3}|9999)([-/.])(?P<month>\d\d?)\2(?P<day>\d\d?)",
         r"(?P<first>\d\d?)([-/.])(?P<second>\d\d?)\2(?P<year>[12]\d{3}|\d\d)",
         rf"(?P<day>\d\d?)[-. ]+{_NAME}[-, ]+(?P<year>[12]\d{{3}}|\d\d)",
         rf"{_NAME} (?P<day>\d\d?),? {_YEAR}",

@@ -21,7 +21,7 @@ from gap_core.tables.decoding import encoding_of, open_text, refusing_unreadable
 from gap_core.tables.limits import check_size
 from gap_core.tables.numerals import number_style
 from gap_core.tables.parts import HEAD_ROWS, Part, Reader, find_header, in_memory, parquet_part
-from gap_core.tables.text import clean, fold
+from gap_core.tables.text import clean, counted, fold
 
 BLOCK_BYTES = 2**22
 SPILL_BYTES = 2**26
@@ -101,9 +101,9 @@ class _Body:
         except pa.ArrowInvalid as error:
             if row := self._ragged:
                 raise InputError(
-                    f"{self.path}, row {self.first_row + row.number - 1} has {row.actual_columns} cells "
-                    f"where the table has {self.width}: {row.text[:60]!r}. {_QUOTE_CURE} "
-                    "If the row is a note, delete it."
+                    f"{self.path}, row {self.first_row + row.number - 1} has "
+                    f"{counted(row.actual_columns, 'cell')} where the table has {self.width}: "
+                    f"{row.text[:60]!r}. {_QUOTE_CURE} If the row is a note, delete it."
                 ) from None
             if "Empty CSV" not in str(error):
                 raise InputError(f"{self.path} is not readable as a table ({error}). {_QUOTE_CURE}") from None
@@ -168,7 +168,7 @@ def delimited_part(path: Path, scratch: Path) -> Part:
     head = heads[delimiter]
     top = find_header(head, str(path))
     header, rows = head[top], head[top + 1 :]
-    named = max(position for position, name in enumerate(header, 1) if clean(name))
+    named = max(position for position, name in enumerate(header, 1) if name.strip())
     width = max(named, _usual_width(rows)[1])
     check_size(str(path), 0, width)
     for number, row in enumerate(rows, top + 2):

@@ -1,5 +1,6 @@
 """Ids: matching a design's across tables, and hashing a buyer's."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
@@ -11,6 +12,7 @@ from gap_core.tables.column import Column
 from gap_core.tables.text import BLANKS, as_stored_number, fold
 
 _LONGEST_INTEGER = 18  # digits that always fit 64 bits
+_ROUNDED = re.compile(r"[0-9][.,][0-9]{1,5}[eE]\+[1-9][0-9]")
 _BLOCK = 2**15  # rows whose temporaries stay in the cache
 
 
@@ -26,6 +28,12 @@ class Keys:
         codes, values = np.zeros(1, np.int64), [tuple[str, ...]()]
         for column in columns:
             part_codes, labels = column.labels(blanks=[""])
+            rounded = np.array([*(bool(_ROUNDED.fullmatch(label)) for label in labels), False])
+            if rounded.any():
+                problem = (
+                    "is an id that a spreadsheet has rounded. Export the column again, formatted as text."
+                )
+                column.refuse_any(rounded[part_codes], problem)
             labels = ["", *labels]
             pairs = codes * len(labels) + part_codes + 1
             if len(values) * len(labels) <= len(pairs):

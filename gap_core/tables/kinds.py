@@ -15,6 +15,7 @@ from gap_core.tables.text import BLANKS, PLACEHOLDERS, TRUTHS, listed, words
 ROW_ID, FREE_TEXT, CONSTANT, EMPTY = "ids", "free text", "constant", "empty"
 _AREA_WORDS = frozenset(["zip", "zipcode", "postcode", "postal", "plz", "insee", "fips"])
 _ID_WORDS = frozenset(["id", "uuid", "guid", "vin", "serial"])
+_COUNTER_WORDS = frozenset(["no", "nr", "number", "key", "row", "index", "unnamed", "column"])
 _WORLD_REGIONS = frozenset(["eu", "emea", "apac", "latam"])
 _MEASURED = re.compile(r"[-+]?[0-9]+(?:[.,][0-9]+)* ?([^\W\d]|°)[^\d]{0,11}")
 _FEWEST_TO_JUDGE = 10  # rows, below which all-different values say nothing
@@ -157,7 +158,7 @@ def _numbers_the_rows(name: str, values: np.ndarray) -> bool:
         return False
     low, span = values.min(), float(values.max()) - float(values.min()) + 1
     dense = (span == rows and low in (0, 1)) or (rows >= 1000 and span <= 2 * rows)
-    named = words(name)[-1:] in (["no"], ["nr"], ["number"], ["key"])
+    named = not _COUNTER_WORDS.isdisjoint(words(name))
     return bool((dense or named) and np.diff(np.sort(values)).all())
 
 

@@ -50,7 +50,7 @@ class Part:
 
 def find_header(head: Sequence[Sequence[str]], label: str) -> int:
     """The first row that spans the table, which a title or a note above it does not."""
-    filled = [{position for position, cell in enumerate(row) if cell.strip()} for row in head]
+    filled = [{position for position, cell in enumerate(row) if cell.strip().strip("\0")} for row in head]
     if not any(filled):
         raise InputError(f"{label} is empty. Export it again, with a header row and the data below it.")
     widest = max(map(len, filled))
@@ -115,13 +115,13 @@ def parquet_part(path: Path) -> Part:
 
 def _is_loose(column: Any) -> bool:
     """Whether a pandas column holds objects, which may be of mixed types or of none that Arrow knows."""
-    return str(column.dtype).startswith(("object", "category", "period", "interval"))
+    return str(column.dtype).startswith(("object", "category", "period", "interval", "Sparse"))
 
 
 def frame_part(frame: Any, label: str) -> Part:
     """A Polars or pandas table."""
     if hasattr(frame, "collect_schema"):
-        table = frame.lazy().collect().to_arrow()
+        table = frame.lazy().cast({pl.Int128: pl.String, pl.UInt128: pl.String}).collect().to_arrow()
     elif hasattr(frame, "iloc"):
         if any(name is not None and name not in frame.columns for name in frame.index.names):
             frame = frame.reset_index()

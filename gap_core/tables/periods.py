@@ -1,9 +1,13 @@
 """When each purchase was made and each design was on offer, on one scale."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from gap_core.tables.column import Column
 from gap_core.tables.dates import day_of, in_years, year_start
+
+_STILL_ON_OFFER = ("present", "current", "now", "today", "ongoing")
 
 
 def is_year(values: np.ndarray) -> np.ndarray:
@@ -15,6 +19,8 @@ def read_times(column: Column, as_dates: bool, end: bool = False) -> np.ndarray:
 
     A year stands in for a date: its first day or, with `end`, its last.
     """
+    if end:
+        column = replace(column, unknown=[*column.unknown, *_STILL_ON_OFFER])
     if column.holds_dates:
         days = column.days(end)
         return days if as_dates else np.floor(in_years(days))

@@ -122,6 +122,8 @@ class Source:
                 )
             arrays = part.read([positions[fold(name)] for name in names])
             for name, column, array in zip(names, pieces, arrays, strict=True):
+                if isinstance(array.type, pa.BaseExtensionType):  # such as a UUID
+                    array = array.cast(array.type.storage_type)
                 if pa.types.is_nested(array.type):
                     raise InputError(
                         f"{part.label}, column '{name}' holds lists or records. Spread them over plain "

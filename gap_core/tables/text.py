@@ -59,6 +59,8 @@ def spell(value: object) -> str:
         return value
     if value is None or value != value:
         return ""
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e18:

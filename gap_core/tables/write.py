@@ -53,8 +53,9 @@ def write_table(frame: pl.DataFrame, path: Path) -> None:
 
 def _disarmed(texts: pl.Series) -> pl.Series:
     """An apostrophe before what a spreadsheet would run. The reader takes it off again."""
-    runs = texts.str.contains(_FORMULA) & ~texts.str.contains(_NEGATIVE_NUMBER)
-    return ("'" + texts).zip_with(runs.fill_null(False), texts).alias(texts.name)
+    plain = texts.alias("")  # Polars would take a name such as `^a$` for a pattern
+    runs = plain.str.contains(_FORMULA) & ~plain.str.contains(_NEGATIVE_NUMBER)
+    return ("'" + plain).zip_with(runs.fill_null(False), plain).alias(texts.name)
 
 
 def _write_delimited(frame: pl.DataFrame, path: Path, separator: str, zipped: bool) -> None:
@@ -67,7 +68,7 @@ def _write_delimited(frame: pl.DataFrame, path: Path, separator: str, zipped: bo
     frame = frame.with_columns(texts)
     frame.columns = header.to_list()
     # Without the mark Excel garbles accents; plain ASCII needs none, which spares scripts from it.
-    bom = any(each.str.contains(r"[^\x00-\x7f]").any() for each in [header, *texts])
+    bom = any(each.alias("").str.contains(r"[^\x00-\x7f]").any() for each in [header, *texts])
     with path.open("wb") as file, gzip.GzipFile("", "wb", 3, file, mtime=0) if zipped else file as stream:
         frame.write_csv(stream, separator=separator, include_bom=bom)  # type: ignore[arg-type]
 

@@ -87,7 +87,9 @@ def test_one_row_with_blanks_in_a_file(tmp_path):
 
 def awkward_designs():
     labels = pl.Series([*FORMULAS, "=1+1"])
-    return DESIGNS.with_columns(body=labels, litres=-pl.col("litres") / 3).rename({"litres": "=litres"})
+    return DESIGNS.with_columns(body=labels, litres=-pl.col("litres") / 3).rename(
+        {"litres": "=litres", "make": "^m$"}
+    )
 
 
 @pytest.mark.parametrize("extension", WRITABLE)

@@ -78,6 +78,12 @@ def test_dates_that_lost_their_format(number):
     assert set(market.period) == {days(date(2020, 3, 14))}
 
 
+def test_designs_that_are_still_on_offer():
+    designs = DESIGNS.with_columns(last=pl.Series(["Present", "9999-12-31", "2021-05-01"] * 4))
+    market = market_of(PURCHASES.with_columns(year=2020), designs, period="year", available_until="last")
+    assert market.available_until[:3].tolist() == [np.inf, 9999, 2021]
+
+
 def flat(**keys):
     table = PURCHASES.join(DESIGNS, on="model", maintain_order="left")
     return table, {

@@ -1,6 +1,6 @@
 """Types, and the columns that are set aside."""
 
-from datetime import date
+from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
@@ -25,6 +25,8 @@ def with_column(values, name="x", **keys):
         (["Y", "n", "TRUE", "0", "-"], "binary", [True, False, True, False, None]),
         (["F", "M", "NA"], "binary", ["F", "M", None]),
         (["Van", "van.", "Van", "SUV"], "binary", ["Van", "Van", "Van", "SUV"]),
+        ([timedelta(hours=36), timedelta(days=3)], "real", [1.5, 3]),
+        ([b"van", b"\xff"], "binary", ["van", "\\xff"]),
         (["Yes", None], "binary", [True, None]),
         (["yes", "no", "maybe"], "categorical", ["yes", "no", "maybe"]),
         (["None", "Glass", "Steel"], "categorical", ["None", "Glass", "Steel"]),
@@ -77,6 +79,7 @@ def test_declared_missing_values():
     ("values", "name", "reason"),
     [
         (range(300), "n", kinds.ROW_ID),
+        (range(5, 3005, 10), "__index_level_0__", kinds.ROW_ID),
         (range(10**9, 10**9 + 300 * 977, 977), "OrderID", kinds.ROW_ID),
         ([f"R-{n:05x}" for n in range(300)], "ref", kinds.ROW_ID),
         ([f"Liked the test drive, {n % 200} of 200" for n in range(300)], "remark", kinds.FREE_TEXT),

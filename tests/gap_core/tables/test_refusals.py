@@ -35,6 +35,7 @@ CASES = {
         {"purchases": with_cell(PURCHASES, "model", 40, "Model B01")},
         ["purchases.csv, row 42", "'Model B01'", "designs.csv", "Did you mean 'Model B001'?"],
     ),
+    "rounded id": ({"designs": with_cell(DESIGNS, "model", 2, "4.00638E+12")}, ["row 4", "rounded"]),
     "design without id": ({"designs": with_cell(DESIGNS, "model", 2, "")}, ["designs.csv, row 4", "an id"]),
     "missing key": (
         {"designs": DESIGNS.rename({"model": "models"})},
@@ -147,6 +148,7 @@ def test_a_file_of_a_glob_that_lacks_a_column_is_named(tmp_path):
         ("p.csv", bytes(range(256)) * 9),
         ("p.csv", TEXT.encode() * 30 + "Model A000,3,1,0,true,Rhône\n".encode("cp1252")),
         ("p.csv", ("модель;возраст\n" + "Лада Веста;5\n" * 20).encode("cp1251")),
+        ("p.csv", bytes(100)),
         ("p.pdf", b"model,age"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
