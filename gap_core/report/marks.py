@@ -51,10 +51,13 @@ def lower_tone(ours: float | None, theirs: float | None) -> str:
 
 
 def summary_tone(name: str, figures: Mapping[str, Mapping[str, Any]]) -> str | None:
-    """How a mean across splits compares with its baseline; None for a figure that has no baseline."""
+    """How a mean across splits compares with its baseline; None where that cannot be said."""
     figure = figures[name]
     if name.startswith("gain_over_"):
-        return gain_tone({"gain": figure["mean"], "gain_error": (figure["sd"] or 0) / figure["n"] ** 0.5})
+        tone = gain_tone({"gain": figure["mean"], "gain_error": (figure["sd"] or 0) / figure["n"] ** 0.5})
+        return None if tone == "good" and figure["sd"] is None else tone  # one split gives no spread
+    if name == "k_means_nearest_ratio" and "nearest_ratio" in figures:
+        return lower_tone(figures["nearest_ratio"]["mean"], figure["mean"])
     if name in ("msqe_ratio", "nearest_ratio"):
         return lower_tone(figure["mean"], 1)
     if name == "median_factor" and "ordinary_median_factor" in figures:

@@ -5,20 +5,13 @@ from typing import Any
 
 from markupsafe import Markup
 
-from gap_core.planning.prose import spelled, trait_text
+from gap_core.planning.prose import share_text, spelled, trait_text
 
 UNDEFINED = "\N{EN DASH}"
 
 
 def share(value: float | None) -> str:
-    """A market share. A small one keeps enough digits to be told from zero."""
-    if value is None:
-        return UNDEFINED
-    if abs(value) >= 0.000995:
-        return f"{value:.2%}"
-    if abs(value) >= 0.00001:
-        return f"{value:.3%}"
-    return "<0.001%" if value else "0%"
+    return UNDEFINED if value is None else share_text(value)
 
 
 def percent(value: float | None, decimals: int = 0) -> str:

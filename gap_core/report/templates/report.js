@@ -26,7 +26,7 @@ function designLabels([, designs, gaps], axes, [x, y], width, height) {
     const [home, reach] = [homes[row], 3.5 * text.replace(/&\w+;/g, "&").length + 4];
     const isFree = ({ across, up }) =>
       across > reach && across < width - reach && up > 8 && up < height - 8 &&
-      taken.every((other) => Math.abs(other.across - across) > other.reach + reach || Math.abs(other.up - up) > 22);
+      !taken.some((other) => Math.abs(other.across - across) < other.reach + reach && Math.abs(other.up - up) < 22);
     const spot = [[1, -1], [-1, 1], [1, 1], [-1, -1]]
       .map(([right, up]) => ({ across: home.across + right * (reach + 20), up: home.up + up * 30, reach }))
       .find(isFree);

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gap_core.report import wording
+from gap_core.report import marks, wording
 from gap_core.report.charts import predicted_against_actual, rho_squared
 from gap_core.report.map_chart import market_map, opening_axes
 
@@ -19,6 +19,15 @@ def test_a_small_share_is_not_rounded_to_nothing(value, text):
 )
 def test_amounts_have_three_digits(value, text):
     assert wording.amount(value) == text
+
+
+def test_one_split_cannot_show_a_clear_gain():
+    def tone(**figure):
+        return marks.summary_tone("gain_over_logistic", {"gain_over_logistic": figure})
+
+    assert tone(mean=0.02, sd=None, n=1) is None
+    assert tone(mean=0.02, sd=0.03, n=4) == "warn"
+    assert tone(mean=0.02, sd=0.01, n=4) == "good"
 
 
 def points(shares=(0.4, 0.1, 0.3, 0.2), **named):
