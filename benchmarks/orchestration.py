@@ -5,13 +5,13 @@ the fitting does not drown the overhead.
 """
 
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 
+from benchmarks.common import DESIGNGAP, command_cost, print_table, seconds
 from gap_assets.assets import PARTITIONS_NAME
 from gap_assets.automation import offered_partitions, survey
 from gap_assets.home import Home
@@ -23,7 +23,6 @@ from gap_core.simulator.files import write_market
 REPEATS = 5
 BACKFILLED = 10
 BRIEF_FIT = '\n[model]\nmethod = "paper"\nepochs = 3\n\n[search]\nsamples = 300\n'
-DESIGNGAP = Path(sys.executable).with_name("designgap")
 
 WITHOUT_DAGSTER = """
 import sys
@@ -42,14 +41,8 @@ for split in sys.argv[3:]:
 """
 
 
-def seconds(action: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    action()
-    return time.perf_counter() - began
-
-
 def command_seconds(*words: object) -> float:
-    return seconds(lambda: subprocess.run(list(map(str, words)), check=True, capture_output=True))
+    return command_cost(*words).seconds
 
 
 def median(measure: Callable[[], float], repeats: int = REPEATS) -> float:
@@ -85,8 +78,10 @@ def tick_seconds(home: Home, market_file: Path) -> float:
 
 
 def main() -> None:
+    rows = []
+
     def row(measure: str, value: float, target: str = "") -> None:
-        print(f"| {measure} | {value:.2f} | {target} |", flush=True)
+        rows.append((measure, f"{value:.2f}", target))
 
     with tempfile.TemporaryDirectory() as scratch:
         market_file = write_market(simulate_market(rows=20_000, designs=150, seed=0), Path(scratch, "market"))
@@ -96,7 +91,6 @@ def main() -> None:
         random_splits = [f"random-{seed}" for seed in range(BACKFILLED)]
         command_seconds(*run, "--split=all", *(f"--split={split}" for split in random_splits))
 
-        print("| Measure | Seconds | Target |\n|---|---|---|")
         row("`designgap --help`", median(lambda: command_seconds(DESIGNGAP, "--help")), "< 0.3")
         row("`designgap run`, up to date", median(lambda: command_seconds(*run)), "< 3")
         row("Added to a lone study by Dagster", overhead(market_file, ["all"]), "< 3")
@@ -107,6 +101,7 @@ def main() -> None:
             "< 3",
         )
         row(f"The sensor's tick, {BACKFILLED + 1} studies up to date", tick_seconds(home, market_file))
+    print_table("The command line and Dagster", ("Measure", "Seconds", "Target"), rows)
 
 
 if __name__ == "__main__":

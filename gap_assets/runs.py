@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import dagster as dg
+from dagster._core.execution.backfill import BulkActionsFilter, BulkActionStatus
 from dagster._core.execution.retries import RetryMode
 from dagster._core.executor.in_process import InProcessExecutor
 from dagster._core.storage.dagster_run import NOT_FINISHED_STATUSES
@@ -50,6 +51,9 @@ def pin(instance: dg.DagsterInstance, run_id: str, plan: Plan) -> None:
 
 
 def market_is_busy(instance: dg.DagsterInstance, market: str) -> bool:
+    """Whether one of its studies is under way, or any backfill, which may yet launch one."""
+    if instance.get_backfills(BulkActionsFilter(statuses=[BulkActionStatus.REQUESTED]), limit=1):
+        return True
     unfinished = instance.get_runs(dg.RunsFilter(statuses=NOT_FINISHED_STATUSES))
     return any(run.tags.get(PARTITION_TAG, "").startswith(study_key(market, "")) for run in unfinished)
 

@@ -25,3 +25,8 @@ def browser():
         # No name resolves, so no page can reach beyond loopback.
         offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
         yield playwright.chromium.launch(executable_path=program, args=[offline])
+
+
+def pytest_configure(config):
+    # While Playwright's event loop is open, Dagster cannot wind down its own, unused one.
+    config.addinivalue_line("filterwarnings", "ignore:coroutine 'BaseEventLoop.shutdown_asyncgens' was never")

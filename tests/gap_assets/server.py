@@ -1,12 +1,15 @@
 """A real Dagster webserver and daemon on loopback, driven through the API that the UI itself uses."""
 
 import json
+import os
 import subprocess
 import sys
 import time
 import urllib.request
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import dagster as dg
 
@@ -16,6 +19,13 @@ from gap_assets.serving import free_port, is_listening
 DESIGNGAP = [sys.executable, "-c", "from gap_assets.cli import main; main()"]
 DEADLINE_SECONDS = 400
 LOCATION = {"repositoryLocationName": "gap_assets.definitions", "repositoryName": "__repository__"}
+# The daemon looks at backfills every 30 seconds, and has no setting for that.
+BRISK_BACKFILLS = """
+import sys
+if "dagster._daemon" in sys.orig_argv:
+    from dagster._daemon import controller
+    controller.DEFAULT_DAEMON_INTERVAL_SECONDS = 5
+"""
 
 
 @dataclass
@@ -73,12 +83,17 @@ class Server:
 
 
 @contextmanager
-def serving(command, **options):
-    port = free_port()
-    server = Server(subprocess.Popen([*map(str, command), "--port", str(port)], **options), port)
-    try:
-        server.wait_for(lambda: is_listening(port), "it to listen")
-        yield server
-    finally:
-        server.process.terminate()
-        server.process.wait(DEADLINE_SECONDS)
+def serving(command, env=os.environ, **options):
+    with TemporaryDirectory() as hooks:
+        Path(hooks, "sitecustomize.py").write_text(BRISK_BACKFILLS)
+        variables = {**env, "PYTHONPATH": os.pathsep.join(filter(None, (hooks, env.get("PYTHONPATH"))))}
+        port = free_port()
+        server = Server(
+            subprocess.Popen([*map(str, command), "--port", str(port)], env=variables, **options), port
+        )
+        try:
+            server.wait_for(lambda: is_listening(port), "it to listen")
+            yield server
+        finally:
+            server.process.terminate()
+            server.process.wait(DEADLINE_SECONDS)

@@ -5,6 +5,7 @@ import re
 import shutil
 import sys
 import time
+from functools import partial
 
 import dagster as dg
 import pytest
@@ -151,19 +152,28 @@ def test_three_splits_added_in_the_browser_are_backfilled_summarized_and_shown(
     page, project, server, history
 ):
     splits = ["random-7", "random-8", "random-9"]
-    page.goto(f"{server.url}/asset-groups")
-    page.get_by_role("button", name="Materialize all").click()
-    for split in splits:
+
+    def open_launch_dialog():
+        page.goto(f"{server.url}/asset-groups")
+        page.get_by_role("button", name="Materialize all").click()
+
+    for key in map(project.key, splits):
+        open_launch_dialog()
         page.get_by_role("button", name="Add a partition").click()
-        page.get_by_role("textbox", name="name", exact=True).fill(project.key(split))
+        page.get_by_role("textbox", name="name", exact=True).fill(key)
         page.get_by_role("button", name="Save").click()
-        page.get_by_role("dialog").get_by_text(project.key(split)).first.wait_for()
+        server.wait_for(partial(history.has_dynamic_partition, "studies", key), key)
+    open_launch_dialog()
+    page.get_by_text("Select a partition or create one").click()
+    for key in map(project.key, splits):
+        page.get_by_role("menuitem", name=key).locator("label").click()
+    page.get_by_text("Launch runs to materialize").click()  # Closes the menu.
     page.get_by_role("button", name="Launch backfill").click()
     [backfill] = server.wait_for(history.get_backfills, "the backfill to be launched")
     page.goto("about:blank")  # Its polling would slow the runs.
 
     runs = history.get_runs(server.wait_for_backfill(backfill.backfill_id))
-    assert sorted(run.tags.get(PARTITION_TAG) for run in runs[1:]) == [project.key(split) for split in splits]
+    assert sorted(run.tags[PARTITION_TAG] for run in runs[1:]) == [project.key(split) for split in splits]
     assert runs[0].asset_selection == {dg.AssetKey("backtest_summary")}
     assert summary.stored(project.home, "tiny")["splits"] == splits
     assert project.metrics("all")["across_splits"]["splits"] == splits
@@ -178,7 +188,10 @@ def test_three_splits_added_in_the_browser_are_backfilled_summarized_and_shown(
         page.get_by_text(text).first.wait_for()
     open_asset("trained_model")
     page.get_by_role("cell", name=project.metrics("random-7")["training"]["device"], exact=True).wait_for()
-    page.get_by_text("[Show Markdown]").click()
-    page.get_by_role("img", name="Loss by epoch").wait_for()
+    curve, link = page.get_by_role("img", name="Loss by epoch"), page.get_by_text("[Show Markdown]")
+    curve.or_(link).wait_for()
+    if link.is_visible():  # Only a short curve is shown in place.
+        link.click()
+    assert curve.evaluate("image => image.decode().then(() => image.naturalWidth)") > 0
     page.goto(f"{server.url}/assets/msqe_report?view=checks")
     page.get_by_role("cell", name="threshold", exact=True).wait_for()
