@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -20,6 +20,7 @@ ONE_HOT_WIDTH = 8192
 EMBEDDING_WIDTH = 8
 EMBEDDED_LEVELS = 20_000
 EMBEDDED_LEVEL_ROWS = 10
+_TILE = 32
 _GROUP_BYTES = 128 << 20
 
 
@@ -65,7 +66,7 @@ class Number:
 
 @dataclass(frozen=True)
 class BuyerLayout:
-    """A buyer tower's input: numbers, then one-hot slots (the last for unknown levels), then embeddings."""
+    """A buyer tower's input: numbers, then one-hot slots, then embeddings."""
 
     numbers: int
     one_hot_slots: int = 0
@@ -122,7 +123,10 @@ class BuyerEncoder:
             return sum(len(each.levels) + 1 for each in categories) + 1
 
         numbers = sum(1 + number.flags_missing for number in self.numbers)
-        return BuyerLayout(numbers, slots(self.one_hot), len(self.embedded), slots(self.embedded))
+        layout = BuyerLayout(numbers, slots(self.one_hot), len(self.embedded), slots(self.embedded))
+        # Matrix units run twice as fast on whole tiles, so a wide input gets a few slots that nothing uses.
+        padding = -layout.width % _TILE if layout.width > 8 * _TILE else 0
+        return replace(layout, one_hot_slots=layout.one_hot_slots + padding)
 
     def encode(self, buyers: Table, rows: np.ndarray | None = None) -> EncodedBuyers:
         """Encode these rows (ascending; all by default) a column at a time."""
@@ -168,7 +172,7 @@ def _as_numbers(buyers: Table, attribute: Attribute, rows: np.ndarray | slice) -
 def _as_slots(
     buyers: Table, categories: Sequence[Attribute], rows: np.ndarray | slice
 ) -> Iterator[np.ndarray]:
-    """Each category has a slot per level and one for missing. The very last slot takes every unseen level."""
+    """Each category has a slot per level and one for missing. One more takes every unseen level."""
     unknown, start = sum(len(each.levels) + 1 for each in categories), 0
     for category in categories:
         lookup = start + np.arange(len(category.levels) + 2, dtype=np.int32)

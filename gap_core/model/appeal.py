@@ -5,15 +5,13 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from gap_core.model.components import squared_distances
+
 Z_80 = 1.2816  # the standard normal's 90th percentile
 _LEVEL_VARIANCE = 25.0
 
 # Designs as the kernel sees them: attributes [n, columns] and whitened taste vectors [n, K].
 Points = tuple[Tensor, Tensor]
-
-
-def squared_distances(left: Tensor, right: Tensor) -> Tensor:
-    return ((left**2).sum(1)[:, None] + (right**2).sum(1) - 2 * left @ right.T).clamp(min=0)
 
 
 @dataclass
@@ -27,13 +25,11 @@ class Kernel:
 
     def __call__(self, left: Points, right: Points) -> Tensor:
         linear, smooth, taste, reach, taste_reach, norm, _ = self.log_sizes.exp()
-        squared_weight = self.weight**2
-        products = (left[0] * squared_weight) @ right[0].T
-        distances = (left[0] ** 2 @ squared_weight)[:, None] + right[0] ** 2 @ squared_weight - 2 * products
+        ours, theirs = left[0] * self.weight, right[0] * self.weight
         return (
             _LEVEL_VARIANCE
-            + linear**2 * products
-            + smooth**2 * _matern(reach**2 * distances.clamp(min=0))
+            + linear**2 * ours @ theirs.T
+            + smooth**2 * _matern(reach**2 * squared_distances(ours, theirs))
             + taste**2 * torch.exp(-0.5 * taste_reach**2 * squared_distances(left[1], right[1]))
             + norm**2 * (left[1] ** 2).sum(1)[:, None] * (right[1] ** 2).sum(1)
         )
@@ -94,6 +90,7 @@ class Appeal:
     kernel: Kernel
     warp: Warp
     known: Points  # the D existing designs
+    axes: Tensor | None  # [columns, k]: where attributes are many, the kernel sees their main components
     whitening: Tensor  # [K, K]
     coefficients: Tensor  # [D]
     inverse_factor: Tensor  # [D, D]: of the covariance's Cholesky factor
@@ -115,7 +112,9 @@ class Appeal:
         return self._unwarped(cross @ self.coefficients, (prior - explained).clamp(min=0))[1]
 
     def _points(self, inputs: Tensor, tastes: Tensor) -> Points:
-        return inputs.double(), tastes.double() @ self.whitening
+        return (
+            inputs if self.axes is None else inputs @ self.axes
+        ).double(), tastes.double() @ self.whitening
 
     def _unwarped(self, mean: Tensor, variance: Tensor) -> tuple[Tensor, Tensor]:
         """The median, and the standard deviation of a normal with as wide an 80% interval."""

@@ -5,7 +5,7 @@ log-sum-exp is computed once, so a buyer and a concept cost one dot product and 
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -43,17 +43,12 @@ class Contest:
         """[C, n], differentiable, with no correction for copies."""
         return self._buyer_side @ _design_side(offers).T
 
-    def logits(self, offer: Offers) -> Tensor:
-        """[C]: one design's, corrected for the designs that it copies."""
-        lineup, sets = self.lineup, self.crowd.choice_set
-        newcomer, likeness = lineup.newcomers(offer), offer.likeness(lineup.offers)[0]
-        near = likeness.nonzero()[:, 0]
-        own = newcomer.fitted_crowding + newcomer.offered.log() - (lineup.offered @ likeness)[:, None].log1p()
-        added = newcomer.offered * likeness[near]
-        lost = added / (lineup.copies[:, near] + added)
-        rivals = self.crowd.features @ lineup.offers.vectors[near].T + lineup.offsets[:, near][sets]
-        removed = ((rivals - self.log_sum_exp[:, None]).exp() * lost[sets]).sum(1)
-        return self.plain_logits(offer)[:, 0] + own[sets, 0] - (-removed).log1p()
+    def probabilities(self, offers: Offers) -> Tensor:
+        """[C, n]: each buyer's chance of picking each design."""
+        chances = offers.constants.new_empty(len(self.crowd), len(offers))
+        for buyers, designs, logits in self._blocks(offers):
+            chances[buyers, designs] = logits.sigmoid_()
+        return chances
 
     def shares(self, offers: Offers) -> Tensor:
         """[n]: at each design's expected appeal."""
@@ -91,13 +86,41 @@ class Contest:
         device = offers.constants.device
         parts = blocks(len(offers), len(self.lineup.offers), device)
         is_copy = torch.cat([offers.take(part).likeness(self.lineup.offers).any(1) for part in parts])
-        for index in is_copy.nonzero():
-            yield slice(None), index, self.logits(offers.take(index))[:, None]
         buffer = offers.constants.new_empty(0)
-        for designs in (~is_copy).nonzero()[:, 0].split(_CONCEPT_BLOCK):
-            design_side = _design_side(offers)[designs].T.contiguous()
-            for buyers in blocks(len(self.crowd), len(designs), device):
-                yield buyers, designs, torch.mm(self._buyer_side[buyers], design_side, out=buffer.resize_(0))
+        for copies in (False, True):
+            for designs in filter(len, (is_copy == copies).nonzero()[:, 0].split(_CONCEPT_BLOCK)):
+                block = offers.take(designs)
+                design_side, correction = (
+                    _design_side(block).T.contiguous(),
+                    self._correction(block) if copies else None,
+                )
+                for buyers in blocks(len(self.crowd), len(designs), device):
+                    logits = torch.mm(self._buyer_side[buyers], design_side, out=buffer.resize_(0))
+                    yield buyers, designs, logits.add_(correction(buyers)) if correction else logits
+
+    def _correction(self, offers: Offers) -> Callable[[slice], Tensor]:
+        """What to add to some buyers' logits for designs that copy others: both lose odds, as `Lineup` has it."""
+        lineup, newcomers, likeness = (
+            self.lineup,
+            self.lineup.newcomers(offers),
+            offers.likeness(self.lineup.offers),
+        )
+        own = newcomers.fitted_crowding + newcomers.offered.log() - (lineup.offered @ likeness.T).log1p()
+        copy, original = likeness.nonzero().T
+        added = newcomers.offered[:, copy] * likeness[copy, original]
+        log_lost = lineup.offsets[:, original] + (added / (lineup.copies[:, original] + added)).log()
+        vectors = lineup.offers.vectors[original].T.contiguous()
+
+        def correction(buyers: slice) -> Tensor:
+            sets = self.crowd.choice_set[buyers] if len(own) > 1 else slice(None)
+            lost = torch.addmm(log_lost[sets], self.crowd.features[buyers], vectors)
+            lost = lost.sub_(self.log_sum_exp[buyers, None]).exp_()
+            remaining = lost.new_ones(len(offers), len(lost)).index_add_(
+                0, copy, lost.T.contiguous(), alpha=-1
+            )
+            return own[sets] - remaining.log_().T
+
+        return correction
 
 
 def _design_side(offers: Offers) -> Tensor:

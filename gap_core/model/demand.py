@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from gap_core.model.appeal import Appeal, squared_distances
+from gap_core.model.appeal import Appeal
+from gap_core.model.components import squared_distances
 from gap_core.model.layout import DesignLayout
 from gap_core.model.relations import Regressions
 from gap_core.model.towers import Tower

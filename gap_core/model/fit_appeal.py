@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from gap_core.model.appeal import Z_80, Appeal, Kernel, Warp
+from gap_core.model.components import main_axes
 from gap_core.model.optimizer import Adam, Group, one_cycle
 from gap_core.model.state import freeze, parameters
 
@@ -39,6 +40,9 @@ class AppealFit:
             evidence.tastes.double(),
             evidence.premium.double(),
         )
+        owner, self.axes = evidence.owner, main_axes(evidence.inputs, int(evidence.owner.max()) + 1)
+        if self.axes is not None:
+            inputs, owner = inputs @ self.axes.double(), torch.arange(self.axes.shape[1], device=owner.device)
         values, axes = torch.linalg.eigh(evidence.feature_covariance.double())
         whitening = axes * values.clamp(min=0).sqrt()
         self.whitening = whitening / _typical_length(tastes @ whitening)
@@ -46,9 +50,9 @@ class AppealFit:
         self.purchases = evidence.purchases.double() + 0.5
         self.utility = evidence.utility.double() - ELASTICITY_MEAN * self.premium
         first_sizes = inputs.new_tensor(_FIRST_SIZES).log()
-        relevance = inputs.new_zeros(int(evidence.owner.max()) + 1).requires_grad_()
+        relevance = inputs.new_zeros(int(owner.max()) + 1).requires_grad_()
         self.kernel = Kernel(
-            evidence.owner, 1 / _typical_length(inputs), relevance, first_sizes.clone().requires_grad_()
+            owner, 1 / _typical_length(inputs), relevance, first_sizes.clone().requires_grad_()
         )
         scale = max(0.05, float(self.utility.std()))
         self.warp = Warp(float(self.utility.mean()), scale, inputs.new_zeros(2).requires_grad_())
@@ -100,7 +104,14 @@ class AppealFit:
         left_out_errors = coefficients / precisions.sqrt()
         widening = _TUNED_ON_THEM * max(1.0, float(left_out_errors.abs().quantile(0.8)) / Z_80)
         return Appeal(
-            self.kernel, self.warp, self.points, self.whitening, coefficients, inverse.contiguous(), widening
+            self.kernel,
+            self.warp,
+            self.points,
+            self.axes,
+            self.whitening,
+            coefficients,
+            inverse.contiguous(),
+            widening,
         )
 
     def _covariance(

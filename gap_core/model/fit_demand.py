@@ -7,8 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gap_core.model.appeal import Appeal, squared_distances
+from gap_core.model.appeal import Appeal
 from gap_core.model.buyers import BuyerTower
+from gap_core.model.components import neighbour_distances
 from gap_core.model.demand import COPY_REACH, Demand, DesignInputs, Offers, shifted_features
 from gap_core.model.fit_appeal import AppealFit, Evidence
 from gap_core.model.optimizer import Group
@@ -183,7 +184,8 @@ class DemandProblem:
         A value that is often missing among existing designs is in the fitted noise already.
         """
         layout = self.design_inputs.layout
-        relevance = layout.by_attribute((inputs * appeal.kernel.weight.float()).var(0))
+        weight = appeal.kernel.weight.float() if appeal.axes is None else 1.0
+        relevance = layout.by_attribute((inputs * weight).var(0))
         explained = appeal.predict(inputs, tastes)[0].var()
         return (
             explained
@@ -191,9 +193,3 @@ class DemandProblem:
             / relevance.sum().clamp(min=1e-9)
             * layout.known(self.designs).float().mean(0) ** 4
         )
-
-
-def neighbour_distances(points: Tensor) -> Tensor:
-    """From each design to the nearest one that differs from it."""
-    squared = squared_distances(points.double(), points.double())
-    return squared.masked_fill(squared < 1e-9, torch.inf).amin(1).sqrt().nan_to_num(posinf=1.0).float()

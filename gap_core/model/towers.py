@@ -14,6 +14,13 @@ def _weights(inputs: int, outputs: int, device: torch.device) -> Tensor:
     return ((torch.rand(outputs, inputs) * 2 - 1) / max(1, inputs) ** 0.5).to(device).requires_grad_()
 
 
+def _thinned_out(values: Tensor, rate: float) -> Tensor:
+    """Dropout that takes four decisions from each random number, as drawing them is most of its cost."""
+    words = torch.empty(-(-values.numel() // 4), dtype=torch.int64, device=values.device).random_()
+    draws = words.view(torch.int16)[: values.numel()].view(values.shape) & 0x7FFF
+    return values * ((draws >= int(rate * 0x8000)).to(values.dtype) / (1 - rate))
+
+
 @dataclass
 class Tower:
     """`linear @ s + hidden(s) + bias`, where `s = (x - centre) * scale * gate`.
@@ -59,5 +66,5 @@ class Tower:
         direct, hidden = both.split([len(self.linear), len(self.layers[0])], -1)
         for weight, offset in zip(self.layers[1:-1], self.biases[1:-1], strict=True):
             hidden = functional.linear(hidden.relu(), weight.to(inputs.dtype), offset.to(inputs.dtype))
-        hidden = functional.dropout(hidden.relu(), dropout, dropout > 0)
+        hidden = _thinned_out(hidden.relu(), dropout) if dropout else hidden.relu()
         return direct.float() + functional.linear(hidden, self.layers[-1].to(inputs.dtype)).float()

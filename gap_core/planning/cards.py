@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import torch
 
 from gap_core.model.contest import Contest
 from gap_core.model.demand import Offers
@@ -30,8 +29,7 @@ def describe(
     model, contest, roles = arena.model, arena.contest, arena.roles
     vectors = model.encode(designs)
     offers, slopes = model.choice.demand.offers(vectors), leverage(arena, vectors)
-    each_offer = [offers.take(slice(row, row + 1)) for row in range(designs.rows)]
-    probabilities = torch.stack([contest.logits(offer).sigmoid() for offer in each_offer], 1)
+    probabilities = contest.probabilities(offers)
     profiles = buyer_profiles(arena, probabilities.cpu().numpy())
     main = main_attributes(arena, slopes, SHOWN_ATTRIBUTES)
     shown = [name for name in model.encoders.designs.order if name in main]
@@ -39,8 +37,8 @@ def describe(
     headline = sorted(list(dict.fromkeys([*kinds, *main]))[:7], key=shown.index)
     brands, own_brands = brands_of(arena.designs, roles.brand), brands_of(designs, roles.brand)
     cards = []
-    for row, offer in enumerate(each_offer):
-        design = designs.take(np.array([row]))
+    for row in range(designs.rows):
+        design, offer = designs.take(np.array([row])), offers.take(slice(row, row + 1))
         card = {"rank": row + 1} | {
             name: values[row : row + 1].tolist()[0] for name, values in scores.items()
         }

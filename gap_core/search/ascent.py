@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from gap_core.model.components import MANY_ATTRIBUTES
 from gap_core.model.demand import Demand
 from gap_core.model.optimizer import Adam, Group
 from gap_core.model.relations import Relations
@@ -47,7 +48,9 @@ class Ascent:
         tether = torch.arange(len(starts), device=starts.device) % 2 * 0.3 / self.ruler.distinct_from**2
         # A rating follows from the objective attributes: it cannot be set.
         adjustable = ~layout.subjective[layout.owner]
-        optimizer = Adam(Group([codes], _RATE), Group([shifts], _RATE))
+        # Many small shifts would add up to a design like no other, so with many attributes each moves less.
+        leeway = min(1.0, MANY_ATTRIBUTES / len(layout.subjective))
+        optimizer = Adam(Group([codes], _RATE), Group([shifts], _RATE * leeway))
         settled, is_settled = starts, torch.zeros_like(adjustable)
         for step in track(range(steps), "Searching"):
             decoded, deviation = vae.decode(codes)

@@ -9,11 +9,10 @@ from gap_core.search.distance import Ruler
 def distinct_best(ruler: Ruler, ranked: Tensor, most: int, closeness: float = 1.0) -> list[int]:
     """The best concept, then the best that is distinct from it, and so on."""
     leaders: list[int] = []
-    is_open = torch.ones_like(ranked[:, 0], dtype=torch.bool)
+    places, is_open = ruler.place(ranked), torch.ones_like(ranked[:, 0], dtype=torch.bool)
     while len(leaders) < most and is_open.any():
         leaders.append(int(is_open.nonzero()[0]))
-        is_open &= ruler.between(ranked, ranked[leaders[-1:]])[:, 0] >= closeness * ruler.distinct_from
-        is_open[leaders[-1]] = False
+        is_open &= (places - places[leaders[-1]]).norm(dim=1) >= closeness * ruler.distinct_from
     return leaders
 
 

@@ -1,0 +1,29 @@
+"""The directions in which designs really differ."""
+
+import torch
+from torch import Tensor
+
+MANY_ATTRIBUTES = 40
+_NOISE_EDGE = 2.0  # times the median singular value: about where those of pure noise end
+
+
+def main_axes(centred: Tensor, attributes: int) -> Tensor | None:
+    """[columns, k]: the principal components that stand out from noise. None where attributes are few.
+
+    Among many attributes, small quirks add up until every design is equally far from every other, and a concept
+    without quirks seems near them all. Distance is then better taken along these axes.
+    """
+    if attributes <= MANY_ATTRIBUTES:
+        return None
+    _, sizes, axes = torch.linalg.svd(centred, full_matrices=False)
+    return axes[: max(3, int((sizes > _NOISE_EDGE * sizes.median()).sum()))].T.contiguous()
+
+
+def squared_distances(left: Tensor, right: Tensor) -> Tensor:
+    return ((left**2).sum(1)[:, None] + (right**2).sum(1) - 2 * left @ right.T).clamp(min=0)
+
+
+def neighbour_distances(points: Tensor) -> Tensor:
+    """From each point to the nearest one that differs from it."""
+    squared = squared_distances(points.double(), points.double())
+    return squared.masked_fill(squared < 1e-9, torch.inf).amin(1).sqrt().nan_to_num(posinf=1.0).float()
