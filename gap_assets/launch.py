@@ -61,9 +61,10 @@ class Launcher:
     def offer(self, keys: Sequence[str]) -> None:
         self.instance.add_dynamic_partitions(PARTITIONS_NAME, keys)
 
-    def study(self, plan: Plan) -> dg.ExecuteInProcessResult:
+    def study(self, plan: Plan, *, summarize: bool) -> dg.ExecuteInProcessResult:
         self.offer([plan.key])
-        return self.materialize("study", CHAIN, plan.key, runs.plan_tags(plan))
+        assets = [*CHAIN, backtest_summary] if summarize else CHAIN
+        return self.materialize("study", assets, plan.key, runs.plan_tags(plan))
 
     def summary(self, market: str) -> dg.ExecuteInProcessResult:
         return self.materialize("summary", [backtest_summary], None, {runs.MARKET_TAG: market})

@@ -1,7 +1,9 @@
 """The commands that materialize studies: `run` and `backfill`."""
 
+import gc
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -120,9 +122,10 @@ def _materialize(home: "Home", plans: list["Plan"], device: str) -> tuple[list["
 
 
 def _launch(home: "Home", any_plan: "Plan", due: list["Plan"], device: str) -> dict[str, DesignGapError]:
-    from gap_assets import markets
-    from gap_assets.launch import Launcher, open_instance
-    from gap_assets.steps import UnusableDataError
+    with _without_collection():
+        from gap_assets import markets, summary
+        from gap_assets.launch import Launcher, open_instance
+        from gap_assets.steps import UnusableDataError
 
     spec, failed = any_plan.spec, {}
     with open_instance(home) as instance:
@@ -130,17 +133,29 @@ def _launch(home: "Home", any_plan: "Plan", due: list["Plan"], device: str) -> d
             home, instance, device, lambda: _say("Waiting for another run in this home to end.")
         )
         launcher.offer(markets.study_keys(spec.name, *spec.splits))
-        for plan in sorted(due, key=lambda each: each.split == "all"):  # Its report cites the others.
+        due = sorted(due, key=lambda each: each.split == "all")  # Its report cites the others.
+        for plan in due:
             _say(f"Running {plan.key}.")
             try:
-                launcher.study(plan)
+                launcher.study(plan, summarize=plan is due[-1])
             except UnusableDataError:
                 raise
             except DesignGapError as error:
                 failed[plan.key] = error
-        if not due or len(failed) < len(due):
+        if (failed or not due) and not summary.is_current(home, any_plan.snapshot):
             launcher.summary(spec.name)
     return failed
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Importing Dagster makes many lasting objects, which the collector would scan again and again."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _raise_first(errors: list[DesignGapError]) -> None:
