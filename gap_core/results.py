@@ -55,7 +55,7 @@ class Results:
             values[concepts.leaders] = gap_scores[
                 name
             ]  # equal but for rounding, and the files should agree exactly
-        tested = backtest(arena, market, split, concepts, scores["predicted_share"])
+        tested = backtest(arena, market, split, concepts)
         metrics: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
             "market": market.name,

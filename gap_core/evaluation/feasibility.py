@@ -14,7 +14,7 @@ from gap_core.splits import Side, Split
 from gap_core.storage import load_bundle, save_bundle
 
 SWAP_CHANCE = 0.3
-_CORRUPTED = 600
+CORRUPTED_COPIES, _CORRUPTED_CELLS = 100, 1_000_000
 
 
 def unseen_designs(model: GapModel, split: Split) -> np.ndarray:
@@ -47,7 +47,8 @@ class FeasibilityScores:
         }
         if len(unseen):
             tested = designs[torch.as_tensor(split.designs(Side.TEST), device=model.device)]
-            fakes = corrupted(market.designs, np.resize(unseen, len(unseen) * -(-_CORRUPTED // len(unseen))))
+            copies = np.clip(_CORRUPTED_CELLS // (len(unseen) * designs.shape[1]), 1, CORRUPTED_COPIES)
+            fakes = corrupted(market.designs, np.tile(unseen, copies))
             fake_nll = model.feasibility.judge(model.encode(fakes))[0].cpu().numpy()
             figures |= {
                 "held_out_nll": float(model.vae.nll(tested).mean()),

@@ -16,10 +16,8 @@ from gap_core.splits import Side, Split
 _HISTOGRAM_BINS = 30
 
 
-def backtest(
-    arena: Arena, market: Market, split: Split, concepts: Concepts, shares: np.ndarray
-) -> dict[str, Any] | None:
-    """None where no design is held out. `shares` are the accepted concepts'."""
+def backtest(arena: Arena, market: Market, split: Split, concepts: Concepts) -> dict[str, Any] | None:
+    """None where no design is held out."""
     if not split.design_side.any():
         return None
     # Imported here: scikit-learn takes a second to load, and the split `all` has no use for it.
@@ -31,7 +29,7 @@ def backtest(
         "choice": choice_backtest(arena.model, market, split),
         "shares": share_backtest(arena, market, split),
         "entrants": entrant_choices(arena, market, split),
-        "nearness": nearness_backtest(arena, market, split, concepts, shares),
+        "nearness": nearness_backtest(arena, market, split, concepts),
     }
 
 
@@ -72,7 +70,7 @@ def paper_tables(
 def _rho_squared(arena: Arena, designs: Table) -> np.ndarray:
     if not designs.rows:
         return np.zeros(0)
-    contest = arena.contest.among(arena.contest.crowd.sample(20_000))
+    contest = arena.contest.among(arena.contest.crowd.sample(8192))
     return contest.rho_squared(arena.model.choice.demand.offers(arena.model.encode(designs))).cpu().numpy()
 
 

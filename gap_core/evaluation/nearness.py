@@ -19,8 +19,9 @@ from gap_core.search.space import Constraints, DesignSpace
 from gap_core.splits import Side, Split
 
 REPRESENTATIVES = 30
-_PULL = 0.15  # of an average cluster's weight
-_RANDOM_DRAWS = 100
+_SHARE_POWER = 1.3  # a share is a median, and hits outrun theirs
+_PULL = 0.1  # of an average cluster's weight
+_RANDOM_DRAWS, _BUYERS = 100, 8192
 
 
 def msqe(concepts: np.ndarray, designs: np.ndarray) -> float:
@@ -44,26 +45,26 @@ def cluster_centres(points: np.ndarray, weights: np.ndarray, count: int) -> np.n
         )
 
 
-def representatives(model: GapModel, accepted: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """Concepts that stand for the accepted ones: their clusters' centres, made into feasible designs.
+def representatives(model: GapModel, concepts: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Concepts that stand for demand: the centres of clusters weighted by share, made into feasible designs.
 
     A small cluster's centre is unsure, so it is drawn towards the market's average. One that is then not
-    feasible gives way to the nearest accepted concept.
+    feasible gives way to the nearest of the concepts.
     """
-    weights = np.sqrt(shares)
-    centres = cluster_centres(accepted, weights, REPRESENTATIVES)
-    sizes = np.bincount(cdist(accepted, centres).argmin(1), weights, len(centres))[:, None]
+    weights = shares**_SHARE_POWER
+    centres = cluster_centres(concepts, weights, REPRESENTATIVES)
+    sizes = np.bincount(cdist(concepts, centres).argmin(1), weights, len(centres))[:, None]
     average, pull = model.completed(model.designs).mean(0).cpu().numpy(), _PULL * sizes.mean()
     centres = (sizes * centres + pull * average) / (sizes + pull)
     designs = DesignSpace(model, Constraints()).realize(torch.as_tensor(centres))[1]
     feasible = model.feasibility.judge(designs)[1].cpu().numpy()
-    return np.where(feasible[:, None], designs.cpu().numpy(), accepted[cdist(centres, accepted).argmin(1)])
+    return np.where(feasible[:, None], designs.cpu().numpy(), concepts[cdist(centres, concepts).argmin(1)])
 
 
 def nearness_backtest(
-    arena: Arena, market: Market, split: Split, concepts: Concepts, shares: np.ndarray
+    arena: Arena, market: Market, split: Split, concepts: Concepts
 ) -> dict[str, Any] | None:
-    """`shares` are the accepted concepts'. None where sampling drew no feasible concept to compare with."""
+    """None where sampling drew no feasible concept to compare with."""
     model = arena.model
     if not concepts.feasible.rows:
         return None
@@ -76,7 +77,7 @@ def nearness_backtest(
         "latent": lambda designs: model.vae.posterior(designs)[0],
     }
     accepted, feasible, everything = (
-        vectors(concepts.accepted),
+        vectors(concepts.wanted),
         vectors(concepts.feasible),
         vectors(market.designs),
     )
@@ -90,7 +91,12 @@ def nearness_backtest(
     unseen, existing, training = unseen_designs(model, split), split.designs(Side.FIT), split.training_rows
     sales = np.bincount(market.choice, market.weight, len(designs))[unseen] + 1e-9
     known_sales = np.bincount(market.choice[training], market.weight[training], len(designs))[existing] + 1e-9
-    chosen = representatives(model, points, shares.astype(np.float64))
+    contest = arena.contest.among(arena.contest.crowd.sample(_BUYERS))
+    shares, pool_shares = (
+        contest.shares(model.choice.demand.offers(each)).double().cpu().numpy()
+        for each in (accepted, feasible)
+    )
+    chosen = representatives(model, pool, pool_shares)
     rivals = {
         "representatives": chosen,
         "highest_share": points[np.argsort(-shares, kind="stable")[: len(chosen)]],

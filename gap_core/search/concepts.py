@@ -18,7 +18,7 @@ class Concepts:
     accepted: Table  # best first
     gap: np.ndarray  # [accepted]: the gap that each belongs to, from 0
     leaders: np.ndarray  # [gaps]: each gap's best concept, as a row of `accepted`
-    sampled: np.ndarray  # bool [accepted]: from Algorithm 1, not from gradient search
+    wanted: Table  # what the backtest judges: concepts that pass Algorithm 1's tests, however near an existing design
     feasible: Table  # random feasible concepts, wanted or not
     counts: Mapping[str, int]
 

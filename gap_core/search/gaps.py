@@ -26,7 +26,7 @@ SAMPLE_CELLS = 4_000_000  # a round of sampling is no larger, however wide the d
 MOST_SAMPLE_CELLS = 200_000_000
 EXTRA_ROUNDS, ENOUGH_ACCEPTED = 4, 60
 SAFE_MARGIN = 0.5  # of each relation's limit: a concept that leans further is feasible, but is not proposed
-_KEPT_FEASIBLE = 1500
+_KEPT = 3000
 
 
 def find_gaps(arena: Arena, settings: SearchSettings, constraints: Constraints | None = None) -> Concepts:
@@ -43,9 +43,9 @@ class Search:
 
     def run(self) -> Concepts:
         model, ruler = self.arena.model, self.arena.ruler
-        drawn, feasible, accepted = self.sample()
+        drawn, feasible, passed = self.sample()
         climbed = self.climb(drawn, feasible)
-        candidates = torch.cat([drawn[accepted], climbed])
+        candidates = torch.cat([drawn[passed & (ruler.novelty(drawn) >= 1)], climbed])
         if not len(candidates):
             raise self.failure(drawn, feasible)
         offers, goal = model.choice.demand.offers(candidates), self.goal(self.arena.contest)
@@ -59,13 +59,13 @@ class Search:
             accepted=self.space.realize(candidates)[0],
             gap=group(ruler, candidates, leaders).cpu().numpy(),
             leaders=np.array(leaders),
-            sampled=(order < len(order) - len(climbed)).cpu().numpy(),
-            feasible=self.space.realize(drawn[feasible][:_KEPT_FEASIBLE])[0],
+            wanted=self.space.realize(torch.cat([drawn[passed][:_KEPT], climbed]))[0],
+            feasible=self.space.realize(drawn[feasible][:_KEPT])[0],
             counts={"sampled": len(drawn), "feasible": int(feasible.sum()), "climbed": len(climbed)},
         )
 
     def sample(self) -> tuple[Tensor, Tensor, Tensor]:
-        """Algorithm 1, for a bounded number of rounds: the concepts drawn, and which are feasible and accepted."""
+        """Algorithm 1, for a bounded number of rounds: the concepts drawn, and which are feasible and wanted."""
         model, width = self.arena.model, self.space.layout.width
         contest = self.arena.contest.among(self.arena.contest.crowd.sample(SCREENING_BUYERS))
         wanted_count = self.settings.samples or max(1000, min(4000, SAMPLE_CELLS // width))
@@ -81,7 +81,7 @@ class Search:
                 break
             designs = self.space.realize(draw_concepts(self.space, -(-wanted_count // rounds)))[1]
             feasible = model.feasibility.judge(designs)[1]
-            accepted = feasible & self.is_safe(designs) & (self.arena.ruler.novelty(designs) >= 1)
+            accepted = feasible & self.is_safe(designs)
             # Under constraints the question is what is best, even where that is less than the usual.
             if accepted.any() and not self.is_constrained:
                 accepted[accepted.clone()] = wanted(model, contest, designs[accepted])

@@ -8,8 +8,8 @@ from gap_core.simulator.cars import SimulatedMarket
 from gap_core.tables.conform import to_frame
 
 
-def write_market(simulated: SimulatedMarket, folder: Path, name: str = "simulated") -> Path:
-    """Write both tables and a market file, and return the market file's path."""
+def write_tables(simulated: SimulatedMarket, folder: Path) -> None:
+    """Write `purchases.parquet` and `designs.csv`."""
     market = simulated.market
     ids = pl.Series("model", market.design_ids)
     folder.mkdir(parents=True, exist_ok=True)
@@ -17,6 +17,11 @@ def write_market(simulated: SimulatedMarket, folder: Path, name: str = "simulate
     to_frame(market.buyers).insert_column(0, ids.gather(market.choice)).write_parquet(
         folder / "purchases.parquet"
     )
+
+
+def write_market(simulated: SimulatedMarket, folder: Path, name: str = "simulated") -> Path:
+    """Write both tables and a market file, and return the market file's path."""
+    write_tables(simulated, folder)
     path = folder / "market.toml"
     path.write_text(
         f'name = "{name}"\n'

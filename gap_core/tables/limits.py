@@ -4,7 +4,7 @@ from gap_core.errors import InputError
 
 MAX_ROWS = 100_000_000
 MAX_COLUMNS = 20_000
-MAX_DESIGNS = 20_000
+MAX_DESIGNS = 5000  # the Gaussian process of appeal takes cubic time
 MAX_LEVELS = 1_000_000
 MIN_DESIGNS = 5
 MIN_FITTED_DESIGNS = 3
