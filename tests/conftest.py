@@ -30,3 +30,8 @@ def results(simulated):
 @pytest.fixture(scope="session")
 def results_all(simulated):
     return gap_core.run_study(simulated.market, "all", market_size=500_000, device="cpu")
+
+
+@pytest.fixture(scope="session")
+def small_market():
+    return gap_core.simulate_market(rows=2500, designs=50, seed=3).market

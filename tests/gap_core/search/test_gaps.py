@@ -1,0 +1,168 @@
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+import torch
+
+from gap_core import InputError, SearchSettings, make_split, run_study, simulate_market
+from gap_core.errors import SearchError
+from gap_core.model.device import seeded
+from gap_core.model.gap_model import merit
+from gap_core.search.arena import Arena
+from gap_core.search.gaps import find_gaps
+from gap_core.search.sampler import draw_concepts, wanted
+from gap_core.search.space import Constraints, DesignSpace
+from gap_core.tables.conform import conform, to_frame
+from tests.markets import QUICK, fit
+
+
+@pytest.fixture(scope="module")
+def paper_arena(small_market):
+    model = fit(small_market, settings=replace(QUICK["paper"], epochs=30))
+    return Arena.of(model, small_market, make_split(small_market, "all"))
+
+
+def typed(simulated, frame):
+    return conform(frame, simulated.market.designs.attributes, simulated.market.roles, "designs").table
+
+
+def test_the_top_gap_is_the_planted_one_with_a_true_share_near_the_predicted(simulated, results_all):
+    gaps = results_all.study.gaps
+    truth = simulated.true_shares(gaps)
+    assert simulated.in_missing_segment(gaps)[0]
+    assert truth[0] > 0.8 * np.percentile(simulated.true_shares(simulated.segment_designs(500)), 95)
+    assert 1 / 1.5 < results_all.gaps["predicted_share"][0] / truth[0] < 1.5
+    assert simulated.is_buildable(gaps).all()
+
+
+def test_gaps_are_new_distinct_and_each_the_best_of_its_concepts(results_all):
+    arena, gaps = results_all.study.arena, results_all.gaps
+    vectors = arena.model.encode(results_all.study.gaps)
+    assert (arena.ruler.novelty(vectors) >= 1).all()
+    assert (torch.pdist(arena.ruler.place(vectors)) >= arena.ruler.distinct_from).all()
+    assert gaps["predicted_share"].is_sorted(descending=True)
+    best = results_all.concepts.group_by("gap").agg(pl.col("predicted_share").max()).sort("gap")
+    assert best["predicted_share"].to_list() == gaps["predicted_share"].to_list()
+
+
+def test_concepts_are_in_the_markets_own_units(simulated, results_all):
+    concepts, designs = results_all.concepts, to_frame(simulated.market.designs)
+    assert concepts["feasible"].all()
+    for name in designs.columns:
+        assert concepts[name].dtype == designs[name].dtype
+        assert designs[name].min() <= concepts[name].min() <= concepts[name].max() <= designs[name].max()
+    assert set(concepts["cylinders"]) <= set(designs["cylinders"])
+
+
+def test_the_planted_gap_is_found_among_hundreds_of_noisy_attributes():
+    world = simulate_market(8000, 100, seed=2, buyer_attributes=300, design_attributes=300)
+    results = run_study(world.market, "all", search=SearchSettings(samples=300))
+    assert world.in_missing_segment(results.study.gaps)[0]
+    assert results.metrics["training"]["gain"] > 0.4
+
+
+def test_an_order_that_every_design_keeps_is_kept(small_market):
+    designs, rng = small_market.designs, np.random.default_rng(0)
+    longest = replace(designs.attribute("length_cm"), name="longest_cm")
+    columns = {**designs.columns, "longest_cm": designs.columns["length_cm"] + rng.choice([0, 0, 3, 30], 50)}
+    model = fit(
+        replace(
+            small_market, designs=replace(designs, attributes=(*designs.attributes, longest), columns=columns)
+        )
+    )
+    space = DesignSpace(model, Constraints())
+    concepts = space.realize(draw_concepts(space, 500))[0].columns
+    assert (concepts["length_cm"] <= concepts["longest_cm"]).all()
+
+
+def test_algorithm_1_accepts_only_what_passes_both_thresholds(paper_arena):
+    scores = paper_arena.score(find_gaps(paper_arena, SearchSettings(samples=500)).accepted)
+    assert scores["feasibility_nll"].max() <= paper_arena.model.feasibility.threshold + 1e-3
+    assert scores["rho_squared"].min() >= paper_arena.model.thresholds.gamma_2 - 1e-5
+
+
+def test_stopping_early_loses_almost_nothing_that_full_scoring_accepts(paper_arena):
+    model, contest = paper_arena.model, paper_arena.contest
+    with seeded(0, model.device):
+        designs = draw_concepts(DesignSpace(model, Constraints()), 2000)
+    expected = merit("paper", contest, model.choice.demand.offers(designs)) >= model.thresholds.gamma_2
+    found = wanted(model, contest, designs)
+    assert not (found & ~expected).any()
+    assert found.sum() >= 0.98 * expected.sum() > 50
+
+
+def test_a_sampler_that_accepts_nothing_is_a_clear_error(paper_arena):
+    model = replace(paper_arena.model, thresholds=replace(paper_arena.model.thresholds, gamma_2=1.0))
+    with pytest.raises(SearchError, match="accepted none of 500 concepts"):
+        find_gaps(replace(paper_arena, model=model), SearchSettings(samples=100))
+
+
+def test_constrained_gaps_obey_their_constraints_exactly_and_can_be_built(simulated, results_all):
+    requests = [
+        ({"body": "SUV", "hybrid": True}, {"price": (0, 26_000)}),
+        ({"power_hp": 251.5}, {}),
+        ({"seats": 6, "brand": "Corvo"}, {"seconds_to_100": (-np.inf, 8.45)}),
+        ({"price": 21_990}, {"boot_litres": (400, 450)}),
+    ]
+    buildable = []
+    for fix, ranges in requests:
+        gaps = results_all.study.search(fix=fix, range=ranges, samples=1000)
+        assert all((gaps[name] == value).all() for name, value in fix.items())
+        assert all(gaps[name].is_between(*ends).all() for name, ends in ranges.items())
+        buildable += simulated.is_buildable(typed(simulated, gaps)).tolist()
+    assert len(buildable) >= 12
+    assert np.mean(buildable) >= 0.9
+
+
+@pytest.mark.parametrize(
+    ("wishes", "message"),
+    [
+        (
+            {"fix": {"body": "SUV"}, "range": {"price": (0, 3000)}},
+            "binds is price from 0 to 3000, given body = SUV",
+        ),
+        ({"fix": {"power_hp": 330, "price": 19_000, "hybrid": False}}, "binds is (price|power_hp)"),
+        ({"fix": {"price": 20_000}, "range": {"PRICE": (0, 10)}}, "'price' contradict"),
+        ({"fix": {"bodi": "SUV"}}, "Did you mean 'body'"),
+        ({"range": {"body": (0, 1)}}, "not a number"),
+    ],
+)
+def test_constraints_that_cannot_be_met_are_named(results_all, wishes, message):
+    with pytest.raises(InputError, match=message):
+        results_all.study.search(samples=300, **wishes)
+
+
+def test_each_objective_wins_on_its_own_measure(results_all):
+    study, tops = results_all.study, {}
+    for objective in ("share", "revenue", "brand_gain"):
+        top = study.search(objective=objective, brand="Alder", gaps=1, samples=1000)
+        card = study.explain(top)[0]
+        tops[objective] = {
+            "share": card["predicted_share"],
+            "revenue": card["revenue"],
+            "brand_gain": card["volume"]["net_gain"],
+        }
+    for objective, figures in tops.items():
+        assert figures[objective] >= 0.97 * max(other[objective] for other in tops.values())
+    assert (
+        tops["revenue"]["revenue"] / tops["revenue"]["share"]
+        > tops["share"]["revenue"] / tops["share"]["share"]
+    )
+
+
+def test_each_gap_of_a_lineup_is_chosen_given_the_ones_before(results_all):
+    arena = results_all.study.arena
+    concepts = find_gaps(arena, SearchSettings(gaps=3, lineup=True, samples=300))
+    vectors = arena.model.encode(concepts.accepted)
+    offers, leaders = arena.model.choice.demand.offers(vectors), concepts.leaders.tolist()
+
+    def together(rows):
+        return float(
+            arena.contest.joined_by(offers.take(torch.tensor(rows))).current_shares[-len(rows) :].sum()
+        )
+
+    distinct = (arena.ruler.between(vectors, vectors[leaders[:2]]) >= arena.ruler.distinct_from).all(1)
+    assert together(leaders) == pytest.approx(
+        max(together([*leaders[:2], row]) for row in distinct.nonzero()[:, 0].tolist()), rel=2e-3
+    )
