@@ -1,0 +1,1 @@
+"""Benchmarks of quality and speed. `make quality` and `make bench` run them."""

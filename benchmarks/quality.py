@@ -1,0 +1,145 @@
+"""How right the answers are, with default settings: `python -m benchmarks.quality [PART]...`."""
+
+import argparse
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.common import REAL_MARKETS, mean_and_spread, print_table, real_market_file
+from gap_core import Market, ModelSettings, ingest, make_split, read_market_file, run_study, simulate_market
+from gap_core.evaluation.summary import FIGURES
+from gap_core.splits import random_designs, split_purchases
+from gap_core.tables.spec import MarketSpec
+
+METHODS = {"default": ModelSettings(), "paper": ModelSettings("paper")}
+SPLITS, HELD_OUT, SEEDS = 10, 30, 3
+FIRST_SIMULATED_SEED = 1000  # the defaults were developed on seeds below 100
+BACKTEST_FIGURES, PAPER_FIGURES = list(FIGURES)[:13], list(FIGURES)[13:]
+Headlines = list[dict[str, float]]
+
+
+def real_markets(names: tuple[str, ...] = REAL_MARKETS) -> Iterator[tuple[MarketSpec, Market]]:
+    for name in names:
+        if path := real_market_file(name):
+            with tempfile.TemporaryDirectory() as folder:
+                spec = read_market_file(path)
+                yield spec, ingest(spec, Path(folder))
+
+
+def print_figures(title: str, names: list[str], columns: dict[str, Headlines]) -> None:
+    rows = (
+        [FIGURES[name][0], *(mean_and_spread(each.get(name) for each in runs) for runs in columns.values())]
+        for name in names
+    )
+    print_table(title, ["Measure", *columns], rows)
+
+
+def backtests() -> None:
+    columns = {}
+    for _, market in real_markets():
+        always = np.full(market.designs.rows, np.inf)
+        market = replace(
+            market, weight=np.ones_like(market.weight), available_from=-always, available_until=always
+        )
+        names = [f"benchmark-{number}" for number in range(SPLITS)]
+        splits = [split_purchases(market, name, random_designs(market, name, HELD_OUT, 0)) for name in names]
+        columns[market.name] = [run_study(market, split).metrics["headline"] for split in splits]
+    print_figures(
+        f"{SPLITS} splits of {HELD_OUT} held-out designs, without weights or availability",
+        BACKTEST_FIGURES,
+        columns,
+    )
+
+
+def simulated() -> None:
+    measured: dict[str, list[list[float]]] = {method: [] for method in METHODS}
+    for number in range(SPLITS):
+        world = simulate_market(seed=FIRST_SIMULATED_SEED + number, at_edge=number % 2 == 1)
+        benchmark = np.percentile(world.true_shares(world.segment_designs(2000)), 95)
+        for method, settings in METHODS.items():
+            study = run_study(world.market, "all", settings).study
+            truth = world.true_shares(study.gaps)[0]
+            error = study.gap_shares[0] / truth
+            broken = np.sum(~world.is_buildable(study.gaps))
+            found = world.in_missing_segment(study.gaps)[0]
+            measured[method].append(
+                [found, truth / benchmark, max(error, 1 / error), error, broken, study.gaps.rows]
+            )
+    columns = []
+    for runs in measured.values():
+        found, quality, factor, error, broken, gaps = np.array(runs).T
+        shares = [mean_and_spread(each, 2) for each in (quality, factor, error)]
+        columns.append([f"{found.sum():.0f} of {SPLITS}", *shares, f"{broken.sum():.0f} of {gaps.sum():.0f}"])
+    labels = (
+        "Top gap lies in the missing segment",
+        "Its true share, over the segment's 95th percentile",
+        "Factor by which its predicted share is off",
+        "Its predicted over its true share",
+        "Gaps that break the engineering relations",
+    )
+    print_table(
+        f"{SPLITS} simulated markets, half with the segment at the edge",
+        ["Measure", *METHODS],
+        zip(labels, *columns, strict=True),
+    )
+
+
+def shuffled() -> None:
+    rows = []
+    for market in (simulate_market(seed=FIRST_SIMULATED_SEED).market, *(each for _, each in real_markets())):
+        strangers = market.buyers.take(np.random.default_rng(0).permutation(market.buyers.rows))
+        metrics = run_study(replace(market, buyers=strangers), "all").metrics
+        said = any("carry no signal" in finding["text"] for finding in metrics["verdict"])
+        rows.append([market.name, f"{metrics['training']['gain']:.3f}", "yes" if said else "no"])
+    print_table(
+        "Purchases shuffled among buyers", ["Market", "Gain over popularity", "Verdict says no signal"], rows
+    )
+
+
+def declared() -> None:
+    for spec, market in real_markets(REAL_MARKETS[:1]):
+        studies = {
+            name: run_study(market, make_split(market, name, spec.split_rule(name))).metrics
+            for name in spec.splits
+        }
+        print_figures(
+            f"{market.name}'s declared splits",
+            BACKTEST_FIGURES,
+            {name: [each["headline"]] for name, each in studies.items()},
+        )
+        rows = []
+        for name, metrics in studies.items():
+            shares = metrics["backtest"]["shares"]
+            totals = (f"{shares[key]:.2%}" for key in ("predicted_total", "actual_total"))
+            rows.append([name, len(shares["designs"]), *totals, metrics["gaps"][0]["summary"]])
+        print_table(
+            "Their held-out designs together",
+            ["Split", "Designs", "Predicted share", "Actual share", "Top gap"],
+            rows,
+        )
+
+
+def paper_tables() -> None:
+    columns = {
+        f"{market.name}, {method}": [
+            run_study(market, "random-0", replace(settings, seed=seed)).metrics["headline"]
+            for seed in range(SEEDS)
+        ]
+        for _, market in real_markets()
+        for method, settings in METHODS.items()
+    }
+    print_figures(f"The paper's three tables: random-0, {SEEDS} seeds", PAPER_FIGURES, columns)
+
+
+PARTS: dict[str, Callable[[], None]] = {
+    part.__name__: part for part in (backtests, simulated, shuffled, declared, paper_tables)
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; all by default")
+    for name in parser.parse_args().parts or PARTS:
+        PARTS[name]()
