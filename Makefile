@@ -1,0 +1,44 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock --editable
+
+.PHONY: run ui test lint quality bench lock
+
+run: .venv/product
+	$(BIN)/designgap run
+
+ui: .venv/product
+	$(BIN)/designgap ui
+
+test: lint
+	$(BIN)/pytest
+
+lint: .venv/development
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+quality: .venv/product
+	$(BIN)/python -m benchmarks.quality
+
+bench: .venv/product
+	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.training --peers
+	$(BIN)/python -m benchmarks.search
+	$(BIN)/python -m benchmarks.commands
+	$(BIN)/python -m benchmarks.orchestration
+
+# After upgrading packages in .venv. torch loses its build tag, so that each platform gets its own build.
+lock:
+	$(BIN)/python -m pip freeze --exclude-editable | sed 's/+.*//' > requirements.lock
+
+.venv/product: pyproject.toml requirements.lock
+	$(PYTHON) -m venv .venv
+	$(INSTALL) .
+	touch $@
+
+.venv/development: pyproject.toml requirements.lock
+	$(PYTHON) -m venv .venv
+	$(INSTALL) '.[celery,dev]'
+	touch $@ .venv/product
