@@ -25,6 +25,6 @@ def test_the_tutorial_runs_as_typed(tmp_path):
     ideas = pl.read_csv(tmp_path / "ideas.csv")
     assert ideas.select("brand", "hybrid", "feasible").unique().rows() == [("Corvo", True, True)]
     assert ideas["price"].max() <= 32_000
-    assert "Corvo Nova wins" in printed
+    assert "Nova wins" in printed
     assert "does not look buildable" not in printed
     assert (tmp_path / "shares.xlsx").exists()

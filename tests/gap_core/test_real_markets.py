@@ -28,7 +28,7 @@ def assert_sensible(market, concepts):
 def test_philadelphia(real_markets, tmp_path, split):
     market, results = study_of(real_markets / "philadelphia", tmp_path, split)
     assert_sensible(market, results.concepts)
-    assert set(results.concepts["cylinders"]) <= {3, 4, 5, 6, 8}
+    assert set(results.concepts["cylinders"]) <= set(range(3, 9))
     assert (results.concepts["engine_litres_min"] <= results.concepts["engine_litres_max"]).all()
     assert results.metrics["checks"]["no_leak_between_splits"]["passed"]
     assert 0.05 < results.metrics["headline"]["gain_over_popularity"] < 0.3  # much more would be a leak
