@@ -88,8 +88,9 @@ class Study:
         """A row for each design, each entering the market alone: its id, its attributes and the result columns."""
         typed, arena = self._conform(designs, "designs"), within_segment(self.arena, segment)
         frame = to_frame(typed.table)
-        if typed.ids is not None and len(key := arena.roles.design_id) == 1 and key[0] not in frame.columns:
-            frame = frame.insert_column(0, pl.Series(key[0], typed.ids, pl.String))
+        # A composite key's parts are joined, under their joined names.
+        if typed.ids is not None and (key := " ".join(arena.roles.design_id)) not in frame.columns:
+            frame = frame.insert_column(0, pl.Series(key, typed.ids, pl.String))
         return _like(designs, with_results(frame, results_of(arena, typed.table)))
 
     def explain(self, designs: Any = None, segment: Segment | None = None) -> list[dict[str, Any]]:

@@ -19,7 +19,7 @@ CLEAR_WIN = 1.1  # times the ordinary share, at the low end of the interval
 
 
 def beats_ordinary(arena: Arena, scores: Mapping[str, np.ndarray]) -> np.ndarray:
-    return scores["predicted_share_low"] > CLEAR_WIN * arena.model.thresholds.ordinary_share
+    return scores["predicted_share_low"] > CLEAR_WIN * arena.ordinary_share
 
 
 def describe(

@@ -84,6 +84,15 @@ class Arena:
     def ruler(self) -> Ruler:
         return Ruler(self.model, self.roles.price, self.roles.brand)
 
+    @cached_property
+    def ordinary_share(self) -> float:
+        """The median design's share of those buyers here who could choose it."""
+        if self.segment_share == 1:
+            return self.model.thresholds.ordinary_share
+        crowd, offered = self.contest.crowd, self.contest.lineup.offered
+        reach = offered.new_zeros(len(offered)).index_add_(0, crowd.choice_set, crowd.weight) @ offered
+        return float((self.contest.current_shares / reach).nanmedian())
+
     def _contest(self, choice: ChoiceModel, features: Tensor) -> Contest:
         choice_set, offered = self.availability.choice_sets(self.panel.period[self.rows])
         features = features[torch.as_tensor(self.rows, device=features.device)]
