@@ -4,6 +4,7 @@ import argparse
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -89,7 +90,9 @@ def simulated() -> None:
 
 def shuffled() -> None:
     rows = []
-    for market in (simulate_market(seed=FIRST_SIMULATED_SEED).market, *(each for _, each in real_markets())):
+    for market in chain(
+        [simulate_market(seed=FIRST_SIMULATED_SEED).market], (each for _, each in real_markets())
+    ):
         strangers = market.buyers.take(np.random.default_rng(0).permutation(market.buyers.rows))
         metrics = run_study(replace(market, buyers=strangers), "all").metrics
         said = any("carry no signal" in finding["text"] for finding in metrics["verdict"])

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from gap_assets.cli.imports import quick_imports
 from gap_assets.cli.options import device_option, home_option
 from gap_core.errors import InputError
 
@@ -67,7 +68,8 @@ def _open(
                 f"{output} is also this command's input, and would be overwritten. Write to another file."
             )
     with published_study(home, key) as folder:
-        from gap_core.study import Study
+        with quick_imports():
+            from gap_core.study import Study
 
         return Study.load(folder, device)
 

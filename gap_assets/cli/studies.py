@@ -1,14 +1,13 @@
 """The commands that materialize studies: `run` and `backfill`."""
 
-import gc
 import textwrap
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from gap_assets.cli.imports import quick_imports
 from gap_assets.cli.options import device_option, home_option
 from gap_core.errors import DesignGapError
 
@@ -122,7 +121,7 @@ def _materialize(home: "Home", plans: list["Plan"], device: str) -> tuple[list["
 
 
 def _launch(home: "Home", any_plan: "Plan", due: list["Plan"], device: str) -> dict[str, DesignGapError]:
-    with _without_collection():
+    with quick_imports():
         from gap_assets import markets, summary
         from gap_assets.launch import Launcher, open_instance
         from gap_assets.steps import UnusableDataError
@@ -145,17 +144,6 @@ def _launch(home: "Home", any_plan: "Plan", due: list["Plan"], device: str) -> d
         if (failed or not due) and not summary.is_current(home, any_plan.snapshot):
             launcher.summary(spec.name)
     return failed
-
-
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """Importing Dagster makes many lasting objects, which the collector would scan again and again."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def _raise_first(errors: list[DesignGapError]) -> None:

@@ -6,6 +6,7 @@ market at large. A rare combination that obeys every relation is therefore unusu
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -49,10 +50,17 @@ class Regressions:
 
     def predict(self, designs: Tensor) -> Tensor:
         features = with_products(designs, self.pairs)
-        own = features[:, self.own_index[0]] * self.own_weight
-        return (features @ self.basis @ self.loadings + self.intercept).scatter_add(
-            1, self.own_index[1].expand_as(own), -own
+        return (
+            features @ self.basis @ self.loadings + self.intercept - (self._own @ features.T.contiguous()).T
         )
+
+    @cached_property
+    def _own(self) -> Tensor:
+        """Sparse [W, features]."""
+        shape = (len(self.intercept), len(self.basis))
+        return torch.sparse_coo_tensor(
+            self.own_index.flip(0), self.own_weight, shape, check_invariants=True
+        ).coalesce()
 
     def complete(self, designs: Tensor) -> Tensor:
         """Fill each missing value with what the other attributes imply."""
