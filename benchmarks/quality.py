@@ -17,7 +17,7 @@ from gap_core.tables.spec import MarketSpec
 
 METHODS = {"default": ModelSettings(), "paper": ModelSettings("paper")}
 SPLITS, HELD_OUT, SEEDS = 10, 30, 3
-FIRST_SIMULATED_SEED = 1000  # the defaults were developed on seeds below 100
+FIRST_SIMULATED_SEED = 2000  # the defaults were developed on lower seeds
 BACKTEST_FIGURES, PAPER_FIGURES = list(FIGURES)[:13], list(FIGURES)[13:]
 Headlines = list[dict[str, float]]
 

@@ -16,28 +16,39 @@ Points = tuple[Tensor, Tensor]
 
 @dataclass
 class Kernel:
-    """Linear and smooth terms in the attributes, each with a learned relevance, and two terms in the tastes."""
+    """Linear and smooth terms in the attributes, each with a learned relevance, and three terms in the tastes.
+
+    Of those, the quadratics carry on falling beyond the market's edge, as utility does for buyers with ideal points.
+    """
 
     owner: Tensor  # [columns]: the attribute of each input column
     base: Tensor  # brings the average design to unit length
     log_relevance: Tensor  # [attributes]
-    log_sizes: Tensor  # three amplitudes, two inverse lengths, the taste norm's amplitude, the noise
+    log_sizes: Tensor  # three amplitudes, two inverse lengths, the two quadratics' amplitudes, the noise
 
     def __call__(self, left: Points, right: Points) -> Tensor:
-        linear, smooth, taste, reach, taste_reach, norm, _ = self.log_sizes.exp()
+        linear, smooth, taste, reach, taste_reach, curvature, norm, _ = self.log_sizes.exp()
         ours, theirs = left[0] * self.weight, right[0] * self.weight
         return (
             _LEVEL_VARIANCE
             + linear**2 * ours @ theirs.T
             + smooth**2 * _matern(reach**2 * squared_distances(ours, theirs))
             + taste**2 * torch.exp(-0.5 * taste_reach**2 * squared_distances(left[1], right[1]))
+            + curvature**2 * (1 + left[1] @ right[1].T) ** 2
             + norm**2 * (left[1] ** 2).sum(1)[:, None] * (right[1] ** 2).sum(1)
         )
 
     def diagonal(self, points: Points) -> Tensor:
-        linear, smooth, taste, _, _, norm, _ = self.log_sizes.exp()
+        linear, smooth, taste, _, _, curvature, norm, _ = self.log_sizes.exp()
         lengths, taste_lengths = points[0] ** 2 @ self.weight**2, (points[1] ** 2).sum(1)
-        return _LEVEL_VARIANCE + linear**2 * lengths + smooth**2 + taste**2 + (norm * taste_lengths) ** 2
+        return (
+            _LEVEL_VARIANCE
+            + linear**2 * lengths
+            + smooth**2
+            + taste**2
+            + (curvature * (1 + taste_lengths)) ** 2
+            + (norm * taste_lengths) ** 2
+        )
 
     @property
     def weight(self) -> Tensor:

@@ -13,7 +13,7 @@ from gap_core.model.state import freeze, parameters
 
 ELASTICITY_MEAN, ELASTICITY_SPREAD = -1.5, 1.0  # the prior on utility per unit of log price
 _TUNING_DESIGNS, _TUNING_STEPS = 400, 60
-_FIRST_SIZES = (0.5, 0.5, 0.3, 0.7, 0.7, 0.3, 0.5)
+_FIRST_SIZES = (0.5, 0.5, 0.3, 0.7, 0.7, 0.15, 0.3, 0.5)
 _RELEVANCE_SPREAD, _SIZE_SPREAD, _SHAPE_SPREAD = 0.7, 1.5, 0.7
 _TUNED_ON_THEM = 1.08  # left-out errors still flatter, as the kernel was tuned on every design
 
