@@ -1,6 +1,6 @@
 """What-if: shares before and after designs are added, edited or dropped."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,14 +12,16 @@ from gap_core.errors import InputError
 from gap_core.model.contest import Contest
 from gap_core.model.lineup import Lineup
 from gap_core.model.relations import Relations
+from gap_core.planning.changes import Changes
 from gap_core.planning.request import within_segment
-from gap_core.planning.scenario_file import BASED_ON, Scenario, blank_design, changed, find_design
+from gap_core.planning.scenario_file import Scenario
 from gap_core.planning.volume import SourceOfVolume, brands_of
 from gap_core.schema import Table
 from gap_core.search.arena import Arena
-from gap_core.tables.text import fold, listed, spell
+from gap_core.tables.text import listed
 
 _DRAWS, _INTERVAL_BUYERS = 400, 2048
+_SLIGHTLY_ODDER = 0.5  # nats
 
 
 @dataclass(frozen=True)
@@ -42,92 +44,58 @@ class Simulation:
 
 def simulate(arena: Arena, scenario: Scenario, gaps: Table, market_size: float | None) -> Simulation:
     arena = within_segment(arena, scenario.segment)
-    ids, count = [*arena.design_ids, *scenario.add], len(arena.design_ids)
-    edited = [find_design(arena.design_ids, name) for name in scenario.edit]
-    dropped = [find_design(arena.design_ids, name) for name in scenario.drop]
-    _refuse_conflicts(ids, count, edited, dropped)
-    altered = dict(
-        zip([*edited, *range(count, len(ids))], _altered_designs(arena, scenario, edited, gaps), strict=True)
-    )
-    vectors = {index: arena.model.encode(design) for index, design in altered.items()}
-    before, after = arena.contest, Contest(arena.contest.crowd, _lineup(arena, vectors, dropped))
+    changes, count = Changes.of(scenario, arena, gaps), len(arena.design_ids)
+    ids, places = changes.ids, range(len(changes.ids))
+    vectors = {index: arena.model.encode(design) for index, design in changes.designs.items()}
+    after = Contest(arena.contest.crowd, _lineup(arena, vectors, changes.dropped))
     if not after.log_sum_exp.isfinite().all():
         raise InputError("The scenario leaves some buyers with no design to choose. Drop fewer designs.")
 
     brands = brands_of(arena.designs, arena.roles.brand) + [None] * len(scenario.add)
-    brands = [
-        brands_of(altered[index], arena.roles.brand)[0] if index in altered else brand
-        for index, brand in enumerate(brands)
-    ]
-    feasible = {index: bool(arena.model.feasibility.judge(vector)[1]) for index, vector in vectors.items()}
-    status = (
-        dict.fromkeys(altered, "added") | dict.fromkeys(edited, "edited") | dict.fromkeys(dropped, "dropped")
-    )
-    columns: dict[str, Sequence[object] | np.ndarray] = {"design": ids}
-    columns["change"] = [status.get(index, "none") for index in range(len(ids))]
+    for index, design in changes.designs.items():
+        brands[index] = brands_of(design, arena.roles.brand)[0]
+    feasible = {index: _is_feasible(arena, index, vector) for index, vector in vectors.items()}
+    table = pl.DataFrame({"design": ids, "change": [changes.kind(index) for index in places]})
     if arena.roles.brand:
-        columns["brand"] = pl.Series(brands, dtype=pl.String).to_list()
-    for moment, contest, designs in (("before", before, {}), ("after", after, altered)):
-        shares, low, high = (
-            np.pad(each.cpu().numpy(), (0, len(ids) - len(each))) for each in _shares(contest)
-        )
-        columns |= {f"share_{moment}": shares, f"share_{moment}_low": low, f"share_{moment}_high": high}
-        if size := scenario.market_size or market_size:
-            columns[f"units_{moment}"] = units = shares * size * arena.segment_share
-            if price := arena.roles.price:
-                prices = np.pad(arena.designs.columns[price], (0, len(ids) - count))
-                prices[list(designs)] = [design.columns[price][0] for design in designs.values()]
-                columns[f"revenue_{moment}"] = units * prices
-    table = pl.DataFrame(columns, nan_to_null=True)
+        table = table.with_columns(pl.Series("brand", brands, pl.String))
+    size = scenario.market_size or market_size
     table = table.with_columns(
-        pl.Series("feasible", [feasible.get(index) for index in range(len(ids))], pl.Boolean)
+        *_figures("before", arena, arena.contest, {}, len(ids), size),
+        *_figures("after", arena, after, changes.designs, len(ids), size),
+        pl.Series("feasible", [feasible.get(index) for index in places], pl.Boolean),
     )
-    volume = {ids[index]: _source_of_volume(after, index, ids, brands) for index in range(count, len(ids))}
+    volume = {ids[index]: _source_of_volume(after, index, ids, brands) for index in places[count:]}
     notes = [
         note
-        for index in altered
-        for note in _notes(arena, ids[index], altered[index], vectors[index], feasible[index], index >= count)
+        for index, design in changes.designs.items()
+        for note in _notes(arena, ids[index], design, vectors[index], feasible[index], index >= count)
     ]
     return Simulation(table, volume, notes)
 
 
-def _refuse_conflicts(ids: Sequence[str], count: int, edited: list[int], dropped: list[int]) -> None:
-    for position, name in enumerate(ids[count:], count):
-        if fold(name) in map(fold, ids[:position]):
-            raise InputError(
-                f"'{name}' is added, but a design has that id already. Give it another, or use [edit]."
-            )
-    for position, index in enumerate(edited):
-        if index in dropped or index in edited[:position]:
-            raise InputError(f"'{ids[index]}' is changed twice. Edit it once, or drop it.")
+def _is_feasible(arena: Arena, index: int, vector: Tensor) -> bool:
+    """An existing design has been built, however odd it looks. An edit only has to make it no odder."""
+    judge = arena.model.feasibility.judge
+    nll, feasible = judge(vector)
+    if feasible or index >= len(arena.design_ids):
+        return bool(feasible)
+    old_nll, was_feasible = judge(arena.model.designs[index : index + 1])
+    return bool(~was_feasible & (nll <= old_nll + _SLIGHTLY_ODDER))
 
 
-def _altered_designs(arena: Arena, scenario: Scenario, edited: list[int], gaps: Table) -> list[Table]:
-    """The edited designs, then the added ones, each as a table of one row."""
-    starts = [arena.designs.take(np.array([index])) for index in edited]
-    for changes in scenario.add.values():
-        if BASED_ON not in changes:
-            starts.append(blank_design(arena.designs.attributes))
-            continue
-        index = find_design(
-            [*arena.design_ids, *(f"gap-{rank + 1}" for rank in range(gaps.rows))], spell(changes[BASED_ON])
-        )
-        source, row = (
-            (arena.designs, index) if index < arena.designs.rows else (gaps, index - arena.designs.rows)
-        )
-        starts.append(source.take(np.array([row])))
-    added = [
-        {key: value for key, value in changes.items() if key != BASED_ON} for changes in scenario.add.values()
-    ]
-    designs = []
-    for name, start, changes in zip(
-        [*scenario.edit, *scenario.add], starts, [*scenario.edit.values(), *added], strict=True
-    ):
-        try:
-            designs.append(changed(start, changes, arena.roles.price))
-        except InputError as error:
-            raise InputError(f"'{name}': {error}") from None
-    return designs
+def _figures(
+    moment: str, arena: Arena, contest: Contest, altered: Mapping[int, Table], rows: int, size: float | None
+) -> Iterator[pl.Series]:
+    shares, low, high = (np.pad(each.cpu().numpy(), (0, rows - len(each))) for each in _shares(contest))
+    for suffix, values in (("", shares), ("_low", low), ("_high", high)):
+        yield pl.Series(f"share_{moment}{suffix}", values)
+    if size:
+        units = shares * size * arena.segment_share
+        yield pl.Series(f"units_{moment}", units)
+        if price := arena.roles.price:
+            prices = np.pad(arena.designs.columns[price], (0, rows - arena.designs.rows))
+            prices[list(altered)] = [design.columns[price][0] for design in altered.values()]
+            yield pl.Series(f"revenue_{moment}", units * prices, nan_to_null=True)
 
 
 def _lineup(arena: Arena, vectors: Mapping[int, Tensor], dropped: list[int]) -> Lineup:

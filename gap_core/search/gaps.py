@@ -150,7 +150,8 @@ class Search:
 
     def failure(self, drawn: Tensor, feasible: Tensor) -> Exception:
         names, model = self.space.constraints.names, self.arena.model
-        if names and not feasible.any():
+        only_copies = feasible.any() and (self.arena.ruler.novelty(drawn[feasible]) < 1).all()
+        if names and not only_copies:
             return self.space.unmet(self.space.binding(drawn))
         if names:
             return InputError(

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -7,7 +9,7 @@ from gap_core import InputError, make_split, simulate_market
 from gap_core.search.arena import Arena
 from gap_core.study import Study
 from gap_core.tables.conform import conform, to_frame
-from tests.markets import fit, with_periods
+from tests.markets import fit, with_column, with_periods
 
 
 @pytest.fixture(scope="module")
@@ -84,6 +86,16 @@ def test_an_edited_design_keeps_its_own_appeal_and_is_flagged_when_it_cannot_be_
     absurd = study.simulate({"edit": {name: {"power_hp": 3 * power}}})
     assert row(absurd, name)["feasible"] is False
     assert "does not look buildable: its power_hp" in absurd.notes[0]
+
+
+def test_an_odd_design_that_exists_is_not_flagged_for_a_slight_edit(small_market):
+    weight = small_market.designs.columns["weight_kg"] * np.where(np.arange(50) == 9, 0.3, 1)
+    market = replace(small_market, designs=with_column(small_market.designs, "weight_kg", weight))
+    study = Study(Arena.of(fit(market), market, make_split(market, "all")), market.designs, [])
+    name, price = market.design_ids[9], market.designs.columns["price"][9]
+    assert not study.score(to_frame(market.designs)[9])["feasible"][0]
+    assert row(study.simulate({"edit": {name: {"price": price + 10}}}), name)["feasible"]
+    assert not row(study.simulate({"edit": {name: {"price": price * 4}}}), name)["feasible"]
 
 
 @pytest.mark.parametrize("periods", [False, True])

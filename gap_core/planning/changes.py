@@ -1,0 +1,100 @@
+"""A scenario checked against a study: which designs it drops, and what the edited and added ones are."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from typing import Self
+
+import numpy as np
+
+from gap_core.errors import InputError, suggestion
+from gap_core.planning.scenario_file import Scenario
+from gap_core.schema import MISSING_CODE, Attribute, Table
+from gap_core.search.arena import Arena
+from gap_core.settings import Value
+from gap_core.tables.segments import find_attribute, parse_value
+from gap_core.tables.text import fold, spell
+
+BASED_ON = "based_on"
+
+
+@dataclass(frozen=True)
+class Changes:
+    ids: list[str]  # the existing designs, then the added ones
+    existing: int
+    designs: dict[int, Table]  # by place in `ids`: each edited or added design, as a table of one row
+    dropped: list[int]
+
+    @classmethod
+    def of(cls, scenario: Scenario, arena: Arena, gaps: Table) -> Self:
+        ids, designs = list(arena.design_ids), {}
+        dropped = [_find_design(ids, name) for name in scenario.drop]
+        for name, values in scenario.edit.items():
+            if (index := _find_design(ids, name)) in (*designs, *dropped):
+                raise InputError(f"'{ids[index]}' is changed twice. Edit it once, or drop it.")
+            designs[index] = _named(name, arena.designs.take(np.array([index])), values, arena)
+        for name, values in scenario.add.items():
+            if fold(name) in map(fold, ids):
+                raise InputError(
+                    f"'{name}' is added, but a design has that id already. Give it another, or use [edit]."
+                )
+            own = {key: value for key, value in values.items() if key != BASED_ON}
+            designs[len(ids)] = _named(name, _base(values.get(BASED_ON), arena, gaps), own, arena)
+            ids.append(name)
+        return cls(ids, len(arena.design_ids), designs, dropped)
+
+    def kind(self, index: int) -> str:
+        if index in self.designs:
+            return "edited" if index < self.existing else "added"
+        return "dropped" if index in self.dropped else "none"
+
+
+def _base(based_on: Value | None, arena: Arena, gaps: Table) -> Table:
+    if based_on is None:
+        return _blank_design(arena.designs.attributes)
+    index = _find_design(
+        [*arena.design_ids, *(f"gap-{rank + 1}" for rank in range(gaps.rows))], spell(based_on)
+    )
+    count = arena.designs.rows
+    return arena.designs.take(np.array([index])) if index < count else gaps.take(np.array([index - count]))
+
+
+def _named(name: str, design: Table, values: Mapping[str, Value], arena: Arena) -> Table:
+    try:
+        return _changed(design, values, arena.roles.price)
+    except InputError as error:
+        raise InputError(f"'{name}': {error}") from None
+
+
+def _find_design(design_ids: Sequence[str], wanted: str) -> int:
+    for same in (str, fold):
+        if matches := [index for index, each in enumerate(design_ids) if same(each) == same(wanted)]:
+            return matches[0]
+    raise InputError(f"The study has no design '{wanted}'. {suggestion(wanted, design_ids)}")
+
+
+def _blank_design(attributes: Sequence[Attribute]) -> Table:
+    columns = {each.name: np.array([np.nan if each.kind == "real" else MISSING_CODE]) for each in attributes}
+    return Table(tuple(attributes), columns, 1)
+
+
+def _changed(design: Table, changes: Mapping[str, Value], price: str | None) -> Table:
+    """A one-row table with these values. A category may take a new level, unless that looks like a slip."""
+    attributes, columns = {each.name: each for each in design.attributes}, dict(design.columns)
+    for name, value in changes.items():
+        attribute = find_attribute(design.attributes, name)
+        if not isinstance(value, Value):
+            raise InputError(f"'{name}' is {value!r}. Give one number, yes or no, or text.")
+        try:
+            number = parse_value(attribute, value)
+        except InputError:
+            if attribute.kind != "categorical" or get_close_matches(
+                fold(spell(value)), list(map(fold, attribute.levels)), cutoff=0.75
+            ):
+                raise
+            number = len(attribute.levels)
+            attributes[attribute.name] = replace(attribute, levels=(*attribute.levels, spell(value)))
+        if attribute.name == price and number < 0:
+            raise InputError(f"'{price}' is {number:g}. Give the new price itself, not the change.")
+        columns[attribute.name] = np.array([number if attribute.kind == "real" else int(number)])
+    return Table(tuple(attributes.values()), columns, 1)
