@@ -14,7 +14,7 @@ from gap_core.market import Market
 from gap_core.model.buyers import BuyerTower
 from gap_core.model.fit_demand import DEEP, LARGE, LARGE_ROWS, DemandProblem
 from gap_core.model.fit_relations import fit_relations
-from gap_core.model.fitting import TrainingData, _design_inputs
+from gap_core.model.fitting import TrainingData, design_inputs
 from gap_core.model.optimizer import Group
 from gap_core.model.state import parameters
 from gap_core.model.towers import Tower
@@ -60,7 +60,7 @@ def given_network(job: Job, data: TrainingData) -> Record:
 
 
 def default_model(market: Market, data: TrainingData) -> Record:
-    inputs = _design_inputs(data, fit_relations(data.layout, data.designs).regressions, market.roles.price)
+    inputs = design_inputs(data, fit_relations(data.layout, data.designs).regressions, market.roles.price)
     problem = DemandProblem(data.purchases, data.designs, inputs, ModelSettings())
     recipe = LARGE if len(data.fit_rows) > LARGE_ROWS else DEEP  # the first that `tune` tries
     replace(problem, settings=ModelSettings(epochs=1)).train(recipe, data.fit_rows[:WARM_UP_ROWS])

@@ -74,11 +74,9 @@ def fit_model(
     device = pick_device(device)
     data = TrainingData.of(market, split, encoders, device)
     with seeded(settings.seed, device):
-        return (
-            fit_as_written(data, settings)
-            if settings.method == "paper"
-            else _fit_best(data, market.roles.price, settings)
-        )
+        if settings.method == "paper":
+            return fit_as_written(data, settings)
+        return _fit_best(data, market.roles.price, settings)
 
 
 def fit_as_written(data: TrainingData, settings: ModelSettings) -> GapModel:
@@ -101,7 +99,7 @@ def fit_as_written(data: TrainingData, settings: ModelSettings) -> GapModel:
 def _fit_best(data: TrainingData, price: str | None, settings: ModelSettings) -> GapModel:
     relations = fit_relations(data.layout, data.designs)
     vae, figures = fit_vae(data.layout, relations.regressions.complete(data.designs), settings)
-    inputs = _design_inputs(data, relations.regressions, price)
+    inputs = design_inputs(data, relations.regressions, price)
     problem = DemandProblem(data.purchases, data.designs, inputs, settings)
     recipe, towers, curve = problem.tune(data.fit_rows, data.validation_rows)
     scout = ChoiceModel(towers.buyers, problem.demand(towers, data.fit_rows))
@@ -109,6 +107,7 @@ def _fit_best(data: TrainingData, price: str | None, settings: ModelSettings) ->
     towers, _ = problem.train(recipe, every_row)
     demand = problem.demand(towers, every_row)
     choice = ChoiceModel(towers.buyers, demand)
+    # The existing designs as newcomers would be valued: by their attributes, and as copies of nothing.
     as_strangers = replace(demand.explained, signature=demand.explained.signature + 1e3)
     thresholds = _thresholds(data, choice, as_strangers, settings.method)
     training = _training_figures(data, scout, curve) | figures | {"recipe": asdict(recipe)}
@@ -122,7 +121,7 @@ def _fit_best(data: TrainingData, price: str | None, settings: ModelSettings) ->
     )
 
 
-def _design_inputs(data: TrainingData, regressions: Regressions, price: str | None) -> DesignInputs:
+def design_inputs(data: TrainingData, regressions: Regressions, price: str | None) -> DesignInputs:
     is_price = torch.zeros_like(data.layout.owner, dtype=torch.bool)
     if price is None:
         return DesignInputs(data.layout, regressions, is_price, 0.0)

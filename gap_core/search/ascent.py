@@ -18,7 +18,10 @@ STARTS, STEPS, BUYERS = 96, 100, 2048
 _ROAMING = 0.7  # of the steps; then the discrete attributes are settled, and the rest adjust to them
 PESSIMISM = 0.5  # standard deviations of appeal held against a concept
 FREE_RESIDUAL = 1.0  # a real may lean this far from its relation, in the relation's own spread, at no cost
-_RATE, _ODD_LEVEL_COST, _STRAY_COST, _RARITY_COST = 0.12, 0.5, 0.1, 0.02
+_MARGIN = 0.15  # kept from the limits of feasibility and novelty, so that rounding does not cross them
+_RATE = 0.12
+# In units of log share.
+_ODD_LEVEL_COST, _STRAY_COST, _RARITY_COST, _COPYING_COST, _TETHER = 0.5, 0.1, 0.02, 10, 0.3
 
 
 @dataclass(frozen=True)
@@ -36,8 +39,8 @@ class Ascent:
         surprise, residuals = self.relations.surprises(designs, self.relations.regressions.predict(designs))
         strain = (residuals.abs() - FREE_RESIDUAL).relu().square().sum(1)
         strain = strain + _ODD_LEVEL_COST * (surprise[:, self.space.layout.reals :] - 1).relu().sum(1)
-        strain = strain + (surprise.sum(1) - 0.85 * self.relations.threshold).relu()
-        copying = 10 * (1.15 - self.ruler.novelty(designs)).relu().square()
+        strain = strain + (surprise.sum(1) - (1 - _MARGIN) * self.relations.threshold).relu()
+        copying = _COPYING_COST * (1 + _MARGIN - self.ruler.novelty(designs)).relu().square()
         return self.goal.log_value(cautious, designs, smooth=True) - strain - copying
 
     def climb(self, starts: Tensor, steps: int) -> Tensor:
@@ -45,7 +48,7 @@ class Ascent:
         vae, layout = self.space.model.vae, self.space.layout
         codes = vae.posterior(starts)[0].clone().requires_grad_()
         shifts = torch.zeros_like(starts, requires_grad=True)
-        tether = torch.arange(len(starts), device=starts.device) % 2 * 0.3 / self.ruler.distinct_from**2
+        tether = torch.arange(len(starts), device=starts.device) % 2 * _TETHER / self.ruler.distinct_from**2
         # A rating follows from the objective attributes: it cannot be set.
         adjustable = ~layout.subjective[layout.owner]
         # Many small shifts would add up to a design like no other, so with many attributes each moves less.

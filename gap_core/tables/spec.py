@@ -1,7 +1,6 @@
 """The market file: where a market's tables are, what their columns mean, and how to study it."""
 
 import glob
-import json
 import re
 import tomllib
 from collections.abc import Mapping
@@ -44,7 +43,7 @@ Values = Annotated[tuple[Value, ...], BeforeValidator(_as_list)]
 
 
 class _Strict(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, ser_json_inf_nan="constants")
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     @classmethod
     def checked(cls, keys: Mapping[str, Any], where: str) -> Self:
@@ -128,13 +127,6 @@ class MarketSpec(Layout):
                     f"[splits.{name}] needs `period`. Name the purchases' column that says when."
                 )
         return self
-
-    def to_json(self) -> str:
-        return self.model_dump_json()
-
-    @classmethod
-    def from_json(cls, text: str) -> Self:
-        return cls.model_validate(json.loads(text))
 
     def files(self, patterns: tuple[str, ...]) -> list[Path]:
         return find_files(patterns, self.path.parent, f"{self.path}: ")

@@ -9,7 +9,7 @@ import pytest
 from gap_core.errors import InputError
 from gap_core.settings import ModelSettings, SearchSettings, SplitRule
 from gap_core.tables.dates import days
-from gap_core.tables.spec import MarketSpec, check_name, read_market_file
+from gap_core.tables.spec import check_name, read_market_file
 
 LEAST = 'name = "cars"\npurchases = "sales/*.csv"\ndesigns = "models.csv"\ndesign_id = "model"\n'
 FULL = (
@@ -42,20 +42,18 @@ def read(folder, text, encoding="utf-8"):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-def test_every_setting_is_read_and_survives_json(tmp_path, encoding):
+def test_every_setting_is_read(tmp_path, encoding):
     spec = read(tmp_path, FULL.replace("\n", "\r\n"), encoding)
-    for each in (spec, MarketSpec.from_json(spec.to_json())):
-        assert each == spec
-        assert (each.description, each.market_size) == ("Simulé", 5000)
-        assert each.model == ModelSettings("paper", hidden=(8, 4), learning_rates={"encoder": 0.01})
-        assert each.search == SearchSettings(
-            fix={"hybrid": True, "seats": 7, "body": "Van"}, range={"price": (-float("inf"), 30000)}
-        )
-        assert each.split_rule("vans") == SplitRule({"body": ["Van", "MPV"], "hybrid": True})
-        assert each.split_rule("recent") == SplitRule(launched_from=2008)
-        assert each.split_rule("dated") == each.split_rule("quoted")
-        assert each.split_rule("dated").launched_from == days(date(2008, 7, 1))
-        assert each.split_rule("all") is each.split_rule("random-3") is None
+    assert (spec.description, spec.market_size) == ("Simulé", 5000)
+    assert spec.model == ModelSettings("paper", hidden=(8, 4), learning_rates={"encoder": 0.01})
+    assert spec.search == SearchSettings(
+        fix={"hybrid": True, "seats": 7, "body": "Van"}, range={"price": (-float("inf"), 30000)}
+    )
+    assert spec.split_rule("vans") == SplitRule({"body": ["Van", "MPV"], "hybrid": True})
+    assert spec.split_rule("recent") == SplitRule(launched_from=2008)
+    assert spec.split_rule("dated") == spec.split_rule("quoted")
+    assert spec.split_rule("dated").launched_from == days(date(2008, 7, 1))
+    assert spec.split_rule("all") is spec.split_rule("random-3") is None
     with pytest.raises(InputError, match="Did you mean 'vans'"):
         spec.split_rule("van")
 
