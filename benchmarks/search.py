@@ -5,6 +5,7 @@ It needs neither Polars nor Dagster.
 
 import argparse
 import time
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -18,18 +19,17 @@ from gap_core.search.gaps import Search
 from gap_core.search.sampler import draw_concepts
 from gap_core.search.space import Constraints, DesignSpace
 from gap_core.settings import ModelSettings, SearchSettings
-from gap_core.simulator.cars import simulate_market
+from gap_core.simulator.cars import SimulatedMarket, simulate_market
 from gap_core.splits import split_purchases
 
 BUYERS, DESIGNS, CONCEPTS, ALGORITHM_1_SAMPLES = 50_000, 297, 8192, 100_000
 
 
-def fitted_arena(seed: int, device: torch.device) -> Arena:
-    market = simulate_market(BUYERS, DESIGNS, seed).market
+def fitted_arena(world: SimulatedMarket, device: torch.device) -> Arena:
+    market = world.market
     split = split_purchases(market, "all", np.zeros(DESIGNS, np.int8))
-    return Arena.of(
-        fit_model(market, split, Encoders.fit(market, split), ModelSettings(), device), market, split
-    )
+    model = fit_model(market, split, Encoders.fit(market, split), ModelSettings(), device)
+    return Arena.of(model, market, split)
 
 
 def scoring(arena: Arena) -> None:
@@ -57,50 +57,44 @@ def scoring(arena: Arena) -> None:
     )
 
 
-def race(arena: Arena) -> list[str]:
-    """Algorithm 1 and gradient search, on the same model and judged by the same share."""
+class Find(NamedTuple):
+    share: float
+    true_share: float
+    seconds: float
+
+    def __str__(self) -> str:
+        return f"{self.share:.2%} (truly {self.true_share:.2%}) in {self.seconds:.2f} s"
+
+
+def race(world: SimulatedMarket, arena: Arena) -> list[object]:
+    """Algorithm 1 against gradient search with ever more steps, both judged by the final model's share."""
     space = DesignSpace(arena.model, Constraints())
 
-    def best(samples: int, steps: int) -> tuple[float, float]:
+    def best(samples: int, steps: int) -> Find:
         began, search = time.perf_counter(), Search(arena, SearchSettings(samples=samples), space)
         with seeded(0, arena.model.device):
             drawn, feasible, wanted = search.sample()
-            accepted = wanted & (arena.ruler.novelty(drawn) >= 1)
-            found = (
-                torch.cat([drawn[accepted], search.climb(drawn, feasible, steps)])
-                if steps
-                else drawn[accepted]
-            )
-        share = float(arena.contest.shares(arena.model.choice.demand.offers(found)).max())
-        return share, time.perf_counter() - began
+            found = drawn[wanted & (arena.ruler.novelty(drawn) >= 1)]
+            found = torch.cat([found, search.climb(drawn, feasible, steps)]) if steps else found
+        share, row = arena.contest.shares(arena.model.choice.demand.offers(found)).max(0)
+        share, elapsed = float(share), time.perf_counter() - began
+        return Find(share, world.true_shares(space.realize(found[row][None])[0])[0], elapsed)
 
     best(100, 10)  # warms the caches that both sides use
-    target, slow = best(ALGORITHM_1_SAMPLES, 0)
+    target = best(ALGORITHM_1_SAMPLES, 0)
     for steps in (10, 20, 40, 100):
-        share, fast = best(300, steps)
-        if share >= target:
-            return [
-                f"{target:.2%} in {slow:.2f} s",
-                f"{share:.2%} in {fast:.2f} s ({steps} steps)",
-                f"{fast / slow:.3f}",
-            ]
-    return [f"{target:.2%} in {slow:.2f} s", f"only {share:.2%} in {fast:.2f} s", "missed"]
+        if (find := best(300, steps)).share >= target.share:
+            return [target, f"{find}, {steps} steps", f"{find.seconds / target.seconds:.3f}"]
+    return [target, f"{find}, {steps} steps", f"not reached: {1 - find.share / target.share:.0%} short"]
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="auto")
     device = pick_device(parser.parse_args().device)
-    arenas = {seed: fitted_arena(seed, device) for seed in (1000, 1001, 1002)}
+    worlds = {seed: simulate_market(BUYERS, DESIGNS, seed) for seed in range(1000, 1005)}
+    arenas = {seed: fitted_arena(world, device) for seed, world in worlds.items()}
     scoring(arenas[1000])
-    header = [
-        "Simulated market",
-        f"Algorithm 1's best of {ALGORITHM_1_SAMPLES:,}",
-        "Gradient search",
-        "Time ratio",
-    ]
-    print_table(
-        f"Time to as good a concept, on {device}",
-        header,
-        ([seed, *race(arena)] for seed, arena in arenas.items()),
-    )
+    header = ["Seed", f"Algorithm 1's best of {ALGORITHM_1_SAMPLES:,}", "Gradient search", "Time ratio"]
+    rows = [[seed, *race(worlds[seed], arena)] for seed, arena in arenas.items()]
+    print_table(f"Time to as good a concept, on {device}", header, rows)
