@@ -27,7 +27,8 @@ class Changes:
 
     @classmethod
     def of(cls, scenario: Scenario, arena: Arena, gaps: Table) -> Self:
-        ids, designs = list(arena.design_ids), {}
+        ids = list(arena.design_ids)
+        designs: dict[int, Table] = {}
         dropped = [_find_design(ids, name) for name in scenario.drop]
         for name, values in scenario.edit.items():
             if (index := _find_design(ids, name)) in (*designs, *dropped):
