@@ -19,9 +19,9 @@ _ROAMING = 0.7  # of the steps; then the discrete attributes are settled, and th
 PESSIMISM = 0.5  # standard deviations of appeal held against a concept
 FREE_RESIDUAL = 1.0  # a real may lean this far from its relation, in the relation's own spread, at no cost
 _MARGIN = 0.15  # kept from the limits of feasibility and novelty, so that rounding does not cross them
-_RATE = 0.12
+_RATE = 0.25
 # In units of log share.
-_ODD_LEVEL_COST, _STRAY_COST, _RARITY_COST, _COPYING_COST, _TETHER = 0.5, 0.1, 0.02, 10, 0.3
+_ODD_LEVEL_COST, _CLASH_COST, _STRAY_COST, _RARITY_COST, _COPYING_COST, _TETHER = 0.5, 1, 0.02, 0.003, 10, 0.3
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ class Ascent:
         strain = (residuals.abs() - FREE_RESIDUAL).relu().square().sum(1)
         strain = strain + _ODD_LEVEL_COST * (surprise[:, self.space.layout.reals :] - 1).relu().sum(1)
         strain = strain + (surprise.sum(1) - (1 - _MARGIN) * self.relations.threshold).relu()
+        strain = strain + _CLASH_COST * self.space.pairings.clashes(designs)
         copying = _COPYING_COST * (1 + _MARGIN - self.ruler.novelty(designs)).relu().square()
         return self.goal.log_value(cautious, designs, smooth=True) - strain - copying
 

@@ -135,7 +135,8 @@ class Search:
         relations = self.arena.model.feasibility
         if not isinstance(relations, Relations):
             return torch.ones_like(designs[:, 0], dtype=torch.bool)
-        return (relations.examine(designs)[1].abs() <= SAFE_MARGIN * relations.residual_limit).all(1)
+        within = (relations.examine(designs)[1].abs() <= SAFE_MARGIN * relations.residual_limit).all(1)
+        return within & (self.space.pairings.clashes(designs) == 0)
 
     def goal(self, contest: Contest) -> Goal:
         arena, encoder = self.arena, self.space.encoder

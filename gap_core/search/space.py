@@ -12,6 +12,7 @@ from gap_core.errors import InputError
 from gap_core.model.gap_model import GapModel
 from gap_core.model.relations import Relations
 from gap_core.schema import Table
+from gap_core.search.pairings import Pairings
 
 _ORDERED_UP_TO = 100  # reals; among more, orderings that hold by chance outnumber the true ones
 
@@ -74,6 +75,11 @@ class DesignSpace:
             snap(greater, np.maximum(columns[reals[lesser]], columns[reals[greater]]))
         table = Table(table.attributes, columns, table.rows)
         return table, self.model.encode(table)
+
+    @cached_property
+    def pairings(self) -> Pairings:
+        fixed = [self.encoder.positions[name] for name in self.constraints.levels]
+        return Pairings.of(self.layout, self.model.designs, fixed)
 
     @cached_property
     def _orderings(self) -> list[tuple[int, int]]:
