@@ -1,19 +1,16 @@
-"""Fits every attribute's relation from one decomposition, and calibrates them on left-out designs."""
+"""Turns the attributes' regressions into a feasibility test, calibrated on left-out designs."""
 
-from collections import defaultdict
 from dataclasses import replace
 
 import torch
 from torch import Tensor
 
+from gap_core.model.fit_regressions import fit_regressions
 from gap_core.model.layout import DesignLayout
-from gap_core.model.relations import TAIL_DEGREES, Regressions, Relations, with_products
+from gap_core.model.relations import TAIL_DEGREES, Relations
 
 PASS_RATE = 0.975  # of unseen designs, on each of the two tests
-_PENALTIES = (0.03, 0.3, 3.0, 30.0, 300.0, 3000.0, 1e5)
 _SLOPES = (0.0, 1.0, 2.0, 4.0, 6.0, 9.0, 13.0, 20.0)
-_ALL_PAIRS_UP_TO = 20  # reals; with more, only their squares
-_FEW_MISSING = 0.05  # below this share, an attribute's imputed values are fitted as if they were known
 _LEAST_SCALE = 0.01
 
 
@@ -43,71 +40,6 @@ def fit_relations(layout: DesignLayout, designs: Tensor) -> Relations:
         threshold=float(surprise.sum(1).quantile(PASS_RATE, interpolation="higher")),
         residual_limit=_residual_limits(residuals.abs()),
     )
-
-
-def fit_regressions(layout: DesignLayout, designs: Tensor, known: Tensor) -> tuple[Regressions, Tensor]:
-    """The regressions, and what each predicts for each design when that design is left out of its fit."""
-    reals, owner = layout.reals, layout.owner.cpu()
-    pairs = (
-        torch.triu_indices(reals, reals) if reals <= _ALL_PAIRS_UP_TO else torch.arange(reals).expand(2, -1)
-    )
-    features = with_products(designs.cpu().double(), pairs)
-    duals, left_out = torch.zeros(2, len(features), layout.width, dtype=torch.float64)
-    intercept = features.new_zeros(layout.width)
-    by_rows, own_index = defaultdict(list), []
-    for attribute, rows in enumerate(known.cpu().T):
-        few_missing = rows.float().mean() > 1 - _FEW_MISSING or rows.sum() < 4
-        by_rows[None if few_missing else tuple(rows.nonzero()[:, 0].tolist())].append(attribute)
-    for key, attributes in by_rows.items():
-        rows = torch.arange(len(features)) if key is None else torch.tensor(key)
-        ridge = _Ridge(features[rows])
-        for attribute in attributes:
-            columns = (owner == attribute).nonzero()[:, 0]
-            own = torch.cat([columns, layout.width + (pairs == attribute).any(0).nonzero()[:, 0]])
-            dual, residuals, intercept[columns] = ridge.regress(own, len(columns), robust=attribute < reals)
-            duals[rows[:, None], columns] = dual
-            left_out[rows[:, None], columns] = features[rows[:, None], columns] - residuals
-            own_index.append(torch.cartesian_prod(own, columns))
-    index = torch.cat(own_index).T
-    # Each dual sums to zero, so the features need no centring here.
-    weights = features.T @ duals
-    basis = torch.linalg.svd(features, full_matrices=False).Vh.T
-    parts = (basis, basis.T @ weights, weights[index[0], index[1]], intercept, left_out)
-    basis, loadings, own_weight, intercept, left_out = (part.to(designs) for part in parts)
-    pairs, index = pairs.contiguous().to(designs.device), index.contiguous().to(designs.device)
-    return Regressions(designs.mean(0), pairs, basis, loadings, index, own_weight, intercept), left_out
-
-
-class _Ridge:
-    """Ridge regressions of some columns on the rest, read off the inverse of the whole regularized Gram matrix."""
-
-    def __init__(self, features: Tensor) -> None:
-        self.mean = features.mean(0)
-        self.centred = features - self.mean
-        self.left, self.singular, right = torch.linalg.svd(self.centred, full_matrices=False)
-        self.right = right.T.contiguous()
-        self.penalties = features.new_tensor(_PENALTIES)[:, None, None]
-        self.inverse = 1 / (self.singular**2 + self.penalties)  # [penalties, 1, rank]
-        self.leverage = (self.inverse * self.singular**2)[:, 0] @ (self.left**2).T + 1 / len(features)
-        self.at_mean = self.centred @ self.mean
-
-    def regress(self, own: Tensor, targets: int, robust: bool) -> tuple[Tensor, Tensor, Tensor]:
-        """Predict the first `targets` of the `own` columns from all other columns, at the best penalty.
-
-        Returns the dual coefficients, the leave-one-out residuals and the intercepts.
-        """
-        right = self.right[own]
-        precision = (
-            torch.eye(len(own)) - (right * self.singular**2 * self.inverse) @ right.T
-        ) / self.penalties
-        projected = (right * self.singular * self.inverse) @ self.left.T  # [penalties, own, rows]
-        residuals = torch.linalg.solve(precision, projected)
-        leverage = self.leverage - (residuals * projected).sum(1)
-        left_out = residuals[:, :targets] / (1 - leverage[:, None]).clamp(min=1e-9)
-        best = int((left_out.abs() if robust else left_out**2).sum((1, 2)).argmin())
-        dual = residuals[best, :targets].T / self.penalties[best]
-        others_at_mean = self.at_mean - self.centred[:, own] @ self.mean[own]
-        return dual, left_out[best].T, self.mean[own[:targets]] - others_at_mean @ dual
 
 
 def _residual_limits(sizes: Tensor) -> Tensor:

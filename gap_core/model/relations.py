@@ -38,28 +38,30 @@ def with_products(designs: Tensor, pairs: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Regressions:
-    """A ridge regression for each attribute, as one low-rank product less each attribute's own part in it."""
+    """A regression for each attribute, as one low-rank product plus a sparse one.
+
+    The sparse one takes each attribute's own part out of its ridge regression, and holds those that use few terms.
+    """
 
     mean: Tensor  # [W]
     pairs: Tensor
     basis: Tensor  # [features, rank]
     loadings: Tensor  # [rank, W]
-    own_index: Tensor  # [2, n]: a feature and a column
-    own_weight: Tensor  # [n]
+    sparse_index: Tensor  # [2, n]: a feature and a column
+    sparse_weight: Tensor  # [n]
     intercept: Tensor  # [W]
 
     def predict(self, designs: Tensor) -> Tensor:
         features = with_products(designs, self.pairs)
-        return (
-            features @ self.basis @ self.loadings + self.intercept - (self._own @ features.T.contiguous()).T
-        )
+        low_rank = features @ self.basis @ self.loadings
+        return low_rank + (self._sparse @ features.T.contiguous()).T + self.intercept
 
     @cached_property
-    def _own(self) -> Tensor:
-        """Sparse [W, features]."""
+    def _sparse(self) -> Tensor:
+        """[W, features]."""
         shape = (len(self.intercept), len(self.basis))
         return torch.sparse_coo_tensor(
-            self.own_index.flip(0), self.own_weight, shape, check_invariants=True
+            self.sparse_index.flip(0), self.sparse_weight, shape, check_invariants=True
         ).coalesce()
 
     def complete(self, designs: Tensor) -> Tensor:

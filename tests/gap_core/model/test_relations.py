@@ -1,14 +1,15 @@
 import numpy as np
 import pytest
 import torch
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 from gap_core.encoding.designs import DesignEncoder
-from gap_core.model import fit_relations as module
+from gap_core.model import fit_regressions as module
 from gap_core.model.layout import DesignLayout
 from gap_core.model.relations import with_products
-from tests.markets import with_column
+from gap_core.model.stepwise import select
+from tests.markets import table, with_column
 
 
 @pytest.mark.parametrize("name", ["weight_kg", "body"])
@@ -16,6 +17,7 @@ def test_the_shared_decomposition_matches_one_ridge_regression_for_each_attribut
     small_market, monkeypatch, name
 ):
     monkeypatch.setattr(module, "_PENALTIES", (2.0,))
+    monkeypatch.setattr(module, "_CLEARLY_BETTER", 0)
     encoder = DesignEncoder.fit(small_market.designs)
     layout, designs = (
         DesignLayout.of(encoder, torch.device("cpu")),
@@ -32,6 +34,35 @@ def test_the_shared_decomposition_matches_one_ridge_regression_for_each_attribut
     np.testing.assert_allclose(regressions.predict(designs)[:, block], expected, atol=2e-3)
     expected = cross_val_predict(Ridge(2.0), inputs, target, cv=LeaveOneOut()).reshape(target.shape)
     np.testing.assert_allclose(left_out[:, block], expected, atol=2e-3)
+
+
+def test_forward_selection_finds_the_true_terms_and_matches_least_squares_on_them():
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(80, 300)) + rng.normal(size=(80, 1))
+    targets = np.stack([features[:, [5, 17, 200]] @ [2, -1, 0.5], 0 * features[:, 0]])
+    targets += 0.1 * rng.normal(size=targets.shape)
+    features, targets = features - features.mean(0), targets - targets.mean(1, keepdims=True)
+    found = select(torch.tensor(features), torch.tensor(targets), torch.ones(2, 300, dtype=torch.bool))
+    assert (found.weights != 0).sum(1).tolist() == [3, 0]
+    assert found.chosen[0, :3].tolist() == [5, 17, 200]
+    inputs = features[:, [5, 17, 200]]
+    np.testing.assert_allclose(
+        found.weights[0, :3], LinearRegression().fit(inputs, targets[0]).coef_, atol=1e-4
+    )
+    predicted = cross_val_predict(LinearRegression(), inputs, targets[0], cv=LeaveOneOut())
+    np.testing.assert_allclose(found.left_out[0], targets[0] - predicted, atol=1e-4)
+
+
+def test_a_relation_is_as_sharp_among_hundreds_of_unrelated_attributes():
+    rng = np.random.default_rng(1)
+    columns = {f"x{index}": rng.normal(size=300) for index in range(400)}
+    columns["total"] = columns["x3"] + 2 * columns["x90"] + 10 + 0.1 * rng.normal(size=300)
+    designs = table(**columns)
+    encoder = DesignEncoder.fit(designs.take(np.arange(100)))
+    layout, encoded = DesignLayout.of(encoder, torch.device("cpu")), torch.as_tensor(encoder.encode(designs))
+    regressions, _ = module.fit_regressions(layout, encoded[:100], layout.known(encoded[:100]))
+    predicted = encoder.decode(regressions.predict(encoded[100:]).numpy()).columns["total"]
+    assert np.median(np.abs(predicted - columns["total"][100:])) < 0.2  # knowing nothing gives 1.5
 
 
 def feasible_share(results, designs):

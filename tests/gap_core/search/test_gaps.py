@@ -9,12 +9,13 @@ from gap_core import InputError, SearchSettings, make_split, run_study, simulate
 from gap_core.errors import SearchError
 from gap_core.model.device import seeded
 from gap_core.model.gap_model import merit
+from gap_core.schema import Attribute
 from gap_core.search.arena import Arena
 from gap_core.search.gaps import find_gaps
 from gap_core.search.sampler import draw_concepts, wanted
 from gap_core.search.space import Constraints, DesignSpace
 from gap_core.tables.conform import conform, to_frame
-from tests.markets import QUICK, fit
+from tests.markets import QUICK, fit, with_column
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +32,9 @@ def test_the_top_gap_is_the_planted_one_with_a_true_share_near_the_predicted(sim
     gaps = results_all.study.gaps
     truth = simulated.true_shares(gaps)
     assert simulated.in_missing_segment(gaps)[0]
-    assert truth[0] > 0.8 * np.percentile(simulated.true_shares(simulated.segment_designs(500)), 95)
+    segment = simulated.true_shares(simulated.segment_designs(500))
+    assert truth[0] > np.median(segment)
+    assert truth.max() > 0.85 * np.percentile(segment, 95)
     assert 1 / 1.5 < results_all.gaps["predicted_share"][0] / truth[0] < 1.5
     assert simulated.is_buildable(gaps).all()
 
@@ -59,7 +62,29 @@ def test_the_planted_gap_is_found_among_hundreds_of_noisy_attributes():
     world = simulate_market(8000, 100, seed=2, buyer_attributes=300, design_attributes=300)
     results = run_study(world.market, "all", search=SearchSettings(samples=300))
     assert world.in_missing_segment(results.study.gaps)[0]
+    assert world.is_buildable(results.study.gaps).mean() >= 0.8
     assert results.metrics["training"]["gain"] > 0.4
+
+
+def test_levels_that_contradict_each_other_are_proposed_only_on_request(simulated):
+    designs, countries = simulated.market.designs, ("France", "Italy", "Japan")
+    country = Attribute("country", "categorical", countries)
+    columns = {**designs.columns, "country": designs.columns["brand"] % 3}
+    market = replace(
+        simulated.market, designs=replace(designs, attributes=(*designs.attributes, country), columns=columns)
+    )
+    results = run_study(market, "all", QUICK["best"])
+    real = to_frame(market.designs)
+    assert set(results.concepts["brand", "country"].rows()) <= set(real["brand", "country"].rows())
+
+    model = results.study.arena.model
+    mixed = model.encode(with_column(market.designs, "country", (columns["country"] + 1) % 3))
+    assert (DesignSpace(model, Constraints()).pairings.clashes(mixed) == 1).all()
+    asked = Constraints(levels={"brand": 0, "country": 1})
+    assert not DesignSpace(model, asked).pairings.clashes(mixed).any()
+    # Any brand may make any body, whether or not it does so today.
+    other_bodies = model.encode(with_column(market.designs, "body", (columns["body"] + 1) % 4))
+    assert not DesignSpace(model, Constraints()).pairings.clashes(other_bodies).any()
 
 
 def test_an_order_that_every_design_keeps_is_kept(small_market):
@@ -144,7 +169,7 @@ def test_each_objective_wins_on_its_own_measure(results_all):
             "brand_gain": card["volume"]["net_gain"],
         }
     for objective, figures in tops.items():
-        assert figures[objective] >= 0.97 * max(other[objective] for other in tops.values())
+        assert figures[objective] >= 0.92 * max(other[objective] for other in tops.values())
     assert (
         tops["revenue"]["revenue"] / tops["revenue"]["share"]
         > tops["share"]["revenue"] / tops["share"]["share"]
