@@ -78,7 +78,13 @@ def quality(size: Size, folder: Path) -> list[str]:
     bought = [chances.get_column_index(name) for name in fresh["model"]]
     loss = -np.log(chances.to_numpy()[np.arange(FRESH_BUYERS), bought]).mean()
     excess = loss - json.loads((folder / "truth.json").read_text())
-    return [f"{excess:.3f}", "yes" if size.world(FRESH_BUYERS).in_missing_segment(study.gaps)[0] else "no"]
+    world, gaps = size.world(FRESH_BUYERS), study.gaps
+    return [
+        f"{excess:.3f}",
+        "yes" if world.in_missing_segment(gaps)[0] else "no",
+        f"{study.gap_shares[0] / world.true_shares(gaps)[0]:.2f}",
+        f"{world.is_buildable(gaps).sum()} of {gaps.rows}",
+    ]
 
 
 def stages(market_file: Path) -> dict[str, Cost]:
@@ -139,6 +145,8 @@ if __name__ == "__main__":
         "Time, peak",
         "Log-loss above the truth",
         "Top gap is the planted one",
+        "Its predicted over its true share",
+        "Gaps that can be built",
     ]
     print_table("`designgap run --split all`, from Parquet to the report", header, runs)
     if staged:

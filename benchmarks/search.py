@@ -92,9 +92,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="auto")
     device = pick_device(parser.parse_args().device)
-    worlds = {seed: simulate_market(BUYERS, DESIGNS, seed) for seed in range(1000, 1005)}
+    worlds = {seed: simulate_market(BUYERS, DESIGNS, seed) for seed in range(2000, 2010)}
     arenas = {seed: fitted_arena(world, device) for seed, world in worlds.items()}
-    scoring(arenas[1000])
+    scoring(arenas[2000])
     header = ["Seed", f"Algorithm 1's best of {ALGORITHM_1_SAMPLES:,}", "Gradient search", "Time ratio"]
     rows = [[seed, *race(worlds[seed], arena)] for seed, arena in arenas.items()]
     print_table(f"Time to as good a concept, on {device}", header, rows)

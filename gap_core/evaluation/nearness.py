@@ -1,26 +1,19 @@
 """How near the concepts come to the held-out designs: the paper's MSqE, and what else can win it."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 import torch
 from scipy.spatial.distance import cdist
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
 
 from gap_core.evaluation.feasibility import unseen_designs
+from gap_core.evaluation.representatives import cluster_centres, representatives
 from gap_core.market import Market
-from gap_core.model.gap_model import GapModel
 from gap_core.schema import Table
 from gap_core.search.arena import Arena
 from gap_core.search.concepts import Concepts
-from gap_core.search.space import Constraints, DesignSpace
 from gap_core.splits import Side, Split
 
-REPRESENTATIVES = 30
-_SHARE_POWER = 1.3  # a share is a median, and hits outrun theirs
-_PULL = 0.1  # of an average cluster's weight
 _RANDOM_DRAWS, _BUYERS = 100, 8192
 
 
@@ -31,34 +24,6 @@ def msqe(concepts: np.ndarray, designs: np.ndarray) -> float:
 
 def nearest_distance(concepts: np.ndarray, designs: np.ndarray, sales: np.ndarray) -> float:
     return float(np.average(cdist(designs, concepts).min(1), weights=sales))
-
-
-def cluster_centres(points: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
-    with warnings.catch_warnings():
-        warnings.simplefilter(
-            "ignore", ConvergenceWarning
-        )  # repeated points leave fewer clusters, which is fine
-        return (
-            KMeans(min(count, len(points)), n_init=3, random_state=0)
-            .fit(points, sample_weight=weights)
-            .cluster_centers_
-        )
-
-
-def representatives(model: GapModel, concepts: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """Concepts that stand for demand: the centres of clusters weighted by share, made into feasible designs.
-
-    A small cluster's centre is unsure, so it is drawn towards the market's average. One that is then not
-    feasible gives way to the nearest of the concepts.
-    """
-    weights = shares**_SHARE_POWER
-    centres = cluster_centres(concepts, weights, REPRESENTATIVES)
-    sizes = np.bincount(cdist(concepts, centres).argmin(1), weights, len(centres))[:, None]
-    average, pull = model.completed(model.designs).mean(0).cpu().numpy(), _PULL * sizes.mean()
-    centres = (sizes * centres + pull * average) / (sizes + pull)
-    designs = DesignSpace(model, Constraints()).realize(torch.as_tensor(centres))[1]
-    feasible = model.feasibility.judge(designs)[1].cpu().numpy()
-    return np.where(feasible[:, None], designs.cpu().numpy(), concepts[cdist(centres, concepts).argmin(1)])
 
 
 def nearness_backtest(
@@ -100,7 +65,7 @@ def nearness_backtest(
     rivals = {
         "representatives": chosen,
         "highest_share": points[np.argsort(-shares, kind="stable")[: len(chosen)]],
-        "k_means": cluster_centres(designs[existing], known_sales, len(chosen)),
+        "k_means": cluster_centres(designs[existing], known_sales, len(chosen), attempts=3),
         "centroid": designs[existing].mean(0, keepdims=True),
     }
 

@@ -1,5 +1,6 @@
 import copy
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from sklearn.metrics import roc_auc_score, top_k_accuracy_score
 from gap_core import SearchSettings, make_split, run_study
 from gap_core.evaluation.feasibility import corrupted
 from gap_core.evaluation.nearness import msqe
+from gap_core.evaluation.representatives import covering
 from gap_core.evaluation.summary import summarize_splits
 from gap_core.evaluation.verdict import verdict
 from gap_core.splits import Side
@@ -31,6 +33,20 @@ def test_msqe_is_the_mean_over_every_pair():
     assert msqe(concepts, designs[:5] + 1) == pytest.approx(
         cdist(concepts, designs[:5] + 1, "sqeuclidean").mean() / 4
     )
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_covering_is_about_as_good_as_the_best_of_all_subsets(seed):
+    rng = np.random.default_rng(seed)
+    distances = cdist(rng.normal(size=(60, 3)), rng.normal(size=(12, 3)))
+    weights, costs = rng.dirichlet(np.ones(60)), 0.05 * rng.random(12)
+
+    def total(columns):
+        return weights @ distances[:, columns].min(1) + costs[columns].sum()
+
+    chosen = covering(distances, weights, costs, 4)
+    assert len(set(chosen)) == 4
+    assert total(chosen) <= 1.02 * min(total(list(each)) for each in combinations(range(12), 4))
 
 
 def test_log_loss_and_top_k_are_those_of_the_predicted_probabilities(simulated, split, results):
