@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from gap_core.model.first_layer import first_layer
+
 
 def _weights(inputs: int, outputs: int, device: torch.device) -> Tensor:
     return ((torch.rand(outputs, inputs) * 2 - 1) / max(1, inputs) ** 0.5).to(device).requires_grad_()
@@ -57,10 +59,12 @@ class Tower:
 
     def __call__(self, inputs: Tensor, dropout: float = 0.0) -> Tensor:
         """[..., inputs] to float32 [..., outputs], multiplying at the inputs' precision."""
-        # Folding the scaling into the weights, and both paths into one product, reads the inputs just once.
-        first = torch.cat([self.linear, *self.layers[:1]]) * (self.scale * self.gate)
-        bias = torch.cat([self.biases[-1], *self.biases[:-1][:1]]) - first @ self.centre
-        both = functional.linear(inputs, first.to(inputs.dtype), bias.to(inputs.dtype))
+        # Both paths share one product.
+        weights, bias = (
+            torch.cat([self.linear, *self.layers[:1]]),
+            torch.cat([self.biases[-1], *self.biases[:-1][:1]]),
+        )
+        both = first_layer(inputs, self.centre, self.scale * self.gate, weights, bias)
         if not self.layers:
             return both.float()
         direct, hidden = both.split([len(self.linear), len(self.layers[0])], -1)

@@ -14,6 +14,7 @@ from gap_core.model import purchases as purchases_module
 from gap_core.model import training
 from gap_core.model.buyers import BuyerTower, expand
 from gap_core.model.device import seeded
+from gap_core.model.first_layer import first_layer
 from gap_core.model.fitting import TrainingData
 from gap_core.model.logistic import fit_logistic
 from gap_core.model.optimizer import Adam, Group
@@ -88,6 +89,24 @@ def test_the_fused_tower_matches_its_plain_formula():
         hidden = (hidden @ tower.layers[1].T + tower.biases[1]).relu()
         expected = scaled @ tower.linear.T + hidden @ tower.layers[2].T + tower.biases[2]
         torch.testing.assert_close(tower(inputs), expected)
+
+
+@pytest.mark.parametrize("shape", [(3, 4, 7), (600, 2000)])  # the second is large enough for oneDNN
+def test_the_first_layers_gradients_are_those_of_its_plain_formula(shape):
+    with seeded(0, CPU):
+        inputs, centre, scale = torch.randn(shape), torch.randn(shape[-1]), torch.rand(shape[-1])
+        weights, bias, upstream = torch.randn(60, shape[-1]), torch.randn(60), torch.randn(*shape[:-1], 60)
+    learned = [each.requires_grad_() for each in (inputs, scale, weights, bias)]
+    ours, plain = (
+        first_layer(inputs, centre, scale, weights, bias),
+        (inputs - centre) * scale @ weights.T + bias,
+    )
+    torch.testing.assert_close(
+        (ours, *torch.autograd.grad(ours, learned, upstream)),
+        (plain, *torch.autograd.grad(plain, learned, upstream)),
+        rtol=1e-4,
+        atol=2e-3,
+    )
 
 
 def test_dropout_drops_each_unit_at_its_rate_and_keeps_the_mean():
