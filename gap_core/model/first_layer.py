@@ -15,8 +15,8 @@ _HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cp
 
 def first_layer(inputs: Tensor, centre: Tensor, scale: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
     """`((inputs - centre) * scale) @ weights.T + bias`, at the inputs' precision. `centre` is a constant."""
-    outputs: Tensor = _FirstLayer.apply(inputs.flatten(0, -2), centre, scale, weights, bias)
-    return outputs.unflatten(0, inputs.shape[:-1])
+    outputs: Tensor = _FirstLayer.apply(torch.atleast_2d(inputs).flatten(0, -2), centre, scale, weights, bias)
+    return outputs.view(*inputs.shape[:-1], len(weights))
 
 
 class _FirstLayer(torch.autograd.Function):
