@@ -71,7 +71,11 @@ def _rho_squared(arena: Arena, designs: Table) -> np.ndarray:
     if not designs.rows:
         return np.zeros(0)
     contest = arena.contest.among(arena.contest.crowd.sample(8192))
-    return contest.rho_squared(arena.model.choice.demand.offers(arena.model.encode(designs))).cpu().numpy()
+    return (
+        contest.scores(arena.model.choice.demand.offers(arena.model.encode(designs)))
+        .rho_squared.cpu()
+        .numpy()
+    )
 
 
 def checks(arena: Arena, concepts: Concepts, metrics: Mapping[str, Any]) -> dict[str, dict[str, Any]]:

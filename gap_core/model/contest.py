@@ -6,8 +6,9 @@ log-sum-exp is computed once, so a buyer and a concept cost one dot product and 
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -18,6 +19,14 @@ from gap_core.model.lineup import Lineup
 from gap_core.model.logit import Crowd, blocks
 
 _CONCEPT_BLOCK = 256
+_LEAST_CHANCE = 1e-26  # keeps the logarithm finite
+
+
+class Scores(NamedTuple):
+    share: Tensor
+    low: Tensor  # with `high`, the share's 80% interval
+    high: Tensor
+    rho_squared: Tensor  # the paper's, with each purchase indicator replaced by its expectation
 
 
 @dataclass(frozen=True)
@@ -57,19 +66,18 @@ class Contest:
             totals[designs] += self.crowd.weight[buyers] @ logits.sigmoid_()
         return totals
 
-    def interval(self, offers: Offers) -> tuple[Tensor, Tensor]:
-        """The ends of each share's 80% interval."""
-        low, high = (replace(offers, constants=offers.constants + z * offers.spread) for z in (-Z_80, Z_80))
-        return self.shares(low), self.shares(high)
-
-    def rho_squared(self, offers: Offers) -> Tensor:
-        """[n]: the paper's rho-squared, with each purchase indicator replaced by its expectation."""
-        information, shares = offers.constants.new_zeros(2, len(offers))
+    def scores(self, offers: Offers) -> Scores:
+        """All in one pass, since correcting for copies costs more than the sums do."""
+        totals = offers.constants.new_zeros(4, len(offers))
         for buyers, designs, logits in self._blocks(offers):
-            probabilities = logits.clamp_(min=-60).sigmoid_()
-            shares[designs] += self.crowd.weight[buyers] @ probabilities
-            information[designs] += self.crowd.weight[buyers] @ probabilities.log().mul_(probabilities)
-        return 1 + information / shares / self.log_alternatives
+            weight, reach = self.crowd.weight[buyers], Z_80 * offers.spread[designs]
+            low, high = weight @ (logits - reach).sigmoid_(), weight @ (logits + reach).sigmoid_()
+            chances = logits.sigmoid_().clamp_(min=_LEAST_CHANCE)
+            totals[:, designs] += torch.stack(
+                [weight @ chances, low, high, weight @ chances.log().mul_(chances)]
+            )
+        shares, low, high, information = totals
+        return Scores(shares, low, high, 1 + information / shares / self.log_alternatives)
 
     @property
     def log_alternatives(self) -> float:

@@ -109,7 +109,11 @@ class GapModel:
 
 def merit(method: str, contest: Contest, offers: Offers) -> Tensor:
     """What Algorithm 1 tests against `gamma_2`: rho-squared in the paper, and otherwise log share."""
-    return contest.rho_squared(offers) if method == "paper" else contest.shares(offers).clamp(min=1e-30).log()
+    return (
+        contest.scores(offers).rho_squared
+        if method == "paper"
+        else contest.shares(offers).clamp(min=1e-30).log()
+    )
 
 
 _STORED_TYPES = (

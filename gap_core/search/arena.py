@@ -105,14 +105,13 @@ class Arena:
         return columns | {"nearest_design": np.array(self.design_ids, object)[columns["nearest_design"]]}
 
     def _score(self, designs: Tensor) -> dict[str, Tensor]:
-        offers = self.model.choice.demand.offers(designs)
-        low, high = self.contest.interval(offers)
+        share, low, high, rho_squared = self.contest.scores(self.model.choice.demand.offers(designs))
         nll, feasible = self.model.feasibility.judge(designs)
         return {
-            "predicted_share": self.contest.shares(offers),
+            "predicted_share": share,
             "predicted_share_low": low,
             "predicted_share_high": high,
-            "rho_squared": self.contest.rho_squared(offers),
+            "rho_squared": rho_squared,
             "feasibility_nll": nll,
             "feasible": feasible,
             "nearest_design": self.ruler.nearest(self.model.completed(designs))[:, 0],

@@ -44,7 +44,9 @@ def test_fast_scoring_matches_a_softmax_for_each_concept(random_contest):
     chances = torch.stack([torch.cat([rivals, column[:, None]], 1).softmax(1)[:, -1] for column in own.T], 1)
     torch.testing.assert_close(contest.shares(new), crowd.weight @ chances)
     expected = crowd.weight @ (chances * (chances * 21).log()) / (crowd.weight @ chances * log(21))
-    torch.testing.assert_close(contest.rho_squared(new), expected, atol=1e-5, rtol=1e-4)
+    torch.testing.assert_close(contest.scores(new).rho_squared, expected, atol=1e-5, rtol=1e-4)
+    for ours, z in zip(contest.scores(new)[:3], (0, -1.2816, 1.2816), strict=True):
+        torch.testing.assert_close(ours, contest.shares(replace(new, constants=new.constants + z * 0.5)))
 
 
 def test_the_shortcut_for_near_copies_matches_rebuilding_the_lineup(random_contest):
@@ -65,7 +67,7 @@ def test_rho_squared_of_a_worked_example():
     new = offers(torch.tensor([[1.0], [0.0]]), torch.tensor([0.0, -log(3)]))
     assert contest.shares(new).tolist() == pytest.approx([0.3, 0.1])
     # The second concept is picked one time in ten by both: ln 0.4 / ln 4, which is negative and stays so.
-    assert contest.rho_squared(new).tolist() == pytest.approx([0.30651, -0.66096], abs=1e-5)
+    assert contest.scores(new).rho_squared.tolist() == pytest.approx([0.30651, -0.66096], abs=1e-5)
 
 
 def test_a_copy_and_its_original_together_win_what_the_original_won(random_contest):
