@@ -7,6 +7,7 @@ from torch import Tensor
 
 from gap_core.model.fit_regressions import fit_regressions
 from gap_core.model.layout import DesignLayout
+from gap_core.model.pairings import Pairings
 from gap_core.model.relations import TAIL_DEGREES, Relations
 
 PASS_RATE = 0.975  # of unseen designs, on each of the two tests
@@ -30,7 +31,10 @@ def fit_relations(layout: DesignLayout, designs: Tensor) -> Relations:
         filled[:, :reals].amin(0),
         filled[:, :reals].amax(0),
     )
-    relations = Relations(layout, regressions, scale, slope, offset, marginal, typical, low, high, 0.0, scale)
+    pairings = Pairings.of(layout, designs)
+    relations = Relations(
+        layout, regressions, pairings, scale, slope, offset, marginal, typical, low, high, 0.0, scale
+    )
     relations = replace(
         relations, typical=relations.examine(designs, left_out)[0].sum(0) / known.sum(0).clamp(min=1)
     )

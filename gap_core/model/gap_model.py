@@ -18,6 +18,7 @@ from gap_core.model.device import pick_device
 from gap_core.model.layout import DesignLayout
 from gap_core.model.lineup import Lineup
 from gap_core.model.logit import ChoiceFit
+from gap_core.model.pairings import Pairings
 from gap_core.model.purchases import Purchases
 from gap_core.model.relations import Regressions, Relations
 from gap_core.model.state import flatten, rebuild
@@ -128,5 +129,5 @@ _STORED_TYPES = (
         DesignLayout,
         DesignVae,
     ),
-    *(Kernel, ModelSettings, Offers, PaperDemand, Regressions, Relations, Thresholds, Tower, Warp),
+    *(Kernel, ModelSettings, Offers, Pairings, PaperDemand, Regressions, Relations, Thresholds, Tower, Warp),
 )

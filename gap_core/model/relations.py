@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from gap_core.model.layout import DesignLayout
+from gap_core.model.pairings import Pairings
 
 TAIL_DEGREES = 4  # Student's t: real catalogues hold slips and oddities
 FAR_OUTSIDE = 0.5  # of an attribute's range: beyond that, the market says nothing about what can be built
@@ -77,6 +78,7 @@ class Regressions:
 class Relations:
     layout: DesignLayout
     regressions: Regressions
+    pairings: Pairings
     scale: Tensor  # [reals]: of each relation's residual
     slope: Tensor  # [W]: with `offset`, turns a discrete prediction into a logit
     offset: Tensor  # [W]
@@ -121,4 +123,5 @@ class Relations:
             | (values < self.low - margin)
             | (values > self.high + margin)
         )
-        return surprise.sum(1), (surprise.sum(1) <= self.threshold) & ~broken.any(1)
+        sound = ~broken.any(1) & ~self.pairings.contradictory(designs)
+        return surprise.sum(1), (surprise.sum(1) <= self.threshold) & sound

@@ -10,9 +10,9 @@ from torch import Tensor
 
 from gap_core.errors import InputError
 from gap_core.model.gap_model import GapModel
+from gap_core.model.pairings import Pairings
 from gap_core.model.relations import Relations
 from gap_core.schema import Table
-from gap_core.search.pairings import Pairings
 
 _ORDERED_UP_TO = 100  # reals; among more, orderings that hold by chance outnumber the true ones
 
@@ -78,8 +78,10 @@ class DesignSpace:
 
     @cached_property
     def pairings(self) -> Pairings:
+        """Two levels that the user fixes may go together, however unusual that is."""
+        assert isinstance(self.model.feasibility, Relations)
         fixed = [self.encoder.positions[name] for name in self.constraints.levels]
-        return Pairings.of(self.layout, self.model.designs, fixed)
+        return self.model.feasibility.pairings.allowing(fixed)
 
     @cached_property
     def _orderings(self) -> list[tuple[int, int]]:

@@ -66,7 +66,7 @@ def test_the_planted_gap_is_found_among_hundreds_of_noisy_attributes():
     assert results.metrics["training"]["gain"] > 0.4
 
 
-def test_levels_that_contradict_each_other_are_proposed_only_on_request(simulated):
+def test_levels_that_contradict_each_other_are_neither_proposed_nor_feasible(simulated):
     designs, countries = simulated.market.designs, ("France", "Italy", "Japan")
     country = Attribute("country", "categorical", countries)
     columns = {**designs.columns, "country": designs.columns["brand"] % 3}
@@ -80,6 +80,11 @@ def test_levels_that_contradict_each_other_are_proposed_only_on_request(simulate
     model = results.study.arena.model
     mixed = model.encode(with_column(market.designs, "country", (columns["country"] + 1) % 3))
     assert (DesignSpace(model, Constraints()).pairings.clashes(mixed) == 1).all()
+    assert not model.feasibility.judge(mixed)[1].any()
+    unknown = model.encode(with_column(market.designs, "country", np.full(120, -1)))
+    assert model.feasibility.judge(unknown)[1].float().mean() > 0.9
+    with pytest.raises(InputError, match=r"binds is (brand|country)"):
+        results.study.search(fix={"brand": "Alder", "country": "Japan"}, samples=300)
     asked = Constraints(levels={"brand": 0, "country": 1})
     assert not DesignSpace(model, asked).pairings.clashes(mixed).any()
     # Any brand may make any body, whether or not it does so today.
