@@ -13,7 +13,7 @@ from gap_core.search.space import Constraints, DesignSpace
 REPRESENTATIVES = 30
 _CLUSTER_COUNTS = (15, 30, 45, 60, 120)
 _DRAWN_IN = 0.2  # of the way to the market's average
-_ODDNESS_COST = 0.03  # decides between concepts that cover demand about equally
+_ODDNESS_COST = 0.025  # decides between concepts that cover demand about equally
 _SWEEPS = 3
 
 
