@@ -1,6 +1,6 @@
 """Scoring and search against their plain forms: `python -m benchmarks.search [--device cuda]`.
 
-It needs neither Polars nor Dagster.
+It needs only torch and NumPy.
 """
 
 import argparse

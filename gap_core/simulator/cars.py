@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, log_softmax, logsumexp, softmax
 
 from gap_core.encoding.levels import recode
 from gap_core.market import Market, Roles
@@ -45,11 +44,12 @@ class SimulatedMarket:
 
     def true_shares(self, designs: Table) -> np.ndarray:
         """Each new design's share if it entered the market alone."""
-        return expit(self.utilities(designs) - logsumexp(self.utilities(), 1, keepdims=True)).mean(0)
+        rivals = np.logaddexp.reduce(self.utilities(), 1, keepdims=True)
+        return tastes.expit(self.utilities(designs) - rivals).mean(0)
 
     def true_log_loss(self, rows: np.ndarray) -> float:
-        log_probabilities = log_softmax(self.utilities(rows=rows), 1)
-        return -float(log_probabilities[np.arange(len(rows)), self.market.choice[rows]].mean())
+        chances = _chances(self.utilities(rows=rows))
+        return -float(np.log(chances[np.arange(len(rows)), self.market.choice[rows]]).mean())
 
 
 def simulate_market(
@@ -76,7 +76,7 @@ def simulate_market(
         step = max(1, _BLOCK_CELLS // designs)
         for top in range(0, rows, step):
             block = {name: values[top : top + step] for name, values in buyers.items()}
-            cumulative = softmax(taste.utilities(block, cars) + appeal, 1).cumsum(1)
+            cumulative = _chances(taste.utilities(block, cars) + appeal).cumsum(1)
             yield (cumulative[:, :-1] < rng.random((len(cumulative), 1))).sum(1)
 
     car_drivers = np.column_stack([1.7 * engineering.position(cars), cars["hybrid"], cars["all_wheel_drive"]])
@@ -106,6 +106,11 @@ def simulate_market(
         available_until=np.full(designs, np.inf),
     )
     return SimulatedMarket(market, taste, appeal)
+
+
+def _chances(utilities: np.ndarray) -> np.ndarray:
+    odds = np.exp(utilities - utilities.max(1, keepdims=True))
+    return odds / odds.sum(1, keepdims=True)
 
 
 def _distance(places: np.ndarray, point: np.ndarray) -> np.ndarray:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import expit
 
 from gap_core.schema import BOOLEAN_LEVELS, Attribute
 from gap_core.simulator.engineering import BRANDS, Cars, position
@@ -20,6 +19,11 @@ ATTRIBUTES = (
     Attribute("tows_a_trailer", "binary", BOOLEAN_LEVELS),
     Attribute("green_minded", "binary", BOOLEAN_LEVELS),
 )
+
+
+def expit(log_odds: np.ndarray) -> np.ndarray:
+    """SciPy has this, but the simulator must run where only torch and NumPy are installed."""
+    return 1 / (1 + np.exp(-log_odds))
 
 
 def draw_buyers(count: int, rng: np.random.Generator) -> dict[str, np.ndarray]:

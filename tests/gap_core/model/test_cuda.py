@@ -1,4 +1,4 @@
-"""Needs only torch, NumPy, SciPy and safetensors, so that it runs on a bare GPU machine."""
+"""Needs only torch, NumPy and safetensors, so that it runs on a bare GPU machine."""
 
 import numpy as np
 import pytest
