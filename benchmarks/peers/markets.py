@@ -16,7 +16,7 @@ from gap_core.model.fitting import TrainingData
 from gap_core.simulator.cars import SimulatedMarket, simulate_market
 from gap_core.splits import split_purchases
 
-SEED = 1000  # the defaults were developed on seeds below 100
+SEED = 1000
 BLOCK_ROWS = 8192
 
 
