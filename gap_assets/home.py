@@ -89,9 +89,15 @@ class Home:
 def published_study(home: Path, key: str) -> Iterator[Path]:
     """The folder of one whole published result. Read it inside the block: a run waits to replace it."""
     layout = Home(home)
+    is_key = Path(key).name == key and SEPARATOR in key
+    # In mid-swap the folder may seem absent, but its lock is there. A mistyped key must not create one.
+    if is_key and (
+        store.standing(layout.results(key)).is_dir() or layout.lock_file(f"{key}.results").exists()
+    ):
+        with layout.reading(key) as folder:
+            if folder.is_dir():
+                yield folder
+                return
     known = layout.published_keys()
-    if Path(key).name != key or SEPARATOR not in key or not store.standing(layout.results(key)).is_dir():
-        cure = suggestion(key, known) if known else "Make one with `designgap run`, or name another --home."
-        raise InputError(f"There is no study '{key}' in {home}. {cure}")
-    with layout.reading(key) as folder:
-        yield folder
+    cure = suggestion(key, known) if known else "Make one with `designgap run`, or name another --home."
+    raise InputError(f"There is no study '{key}' in {home}. {cure}")

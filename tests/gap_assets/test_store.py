@@ -1,4 +1,5 @@
 import threading
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import pytest
@@ -36,6 +37,23 @@ def test_a_reader_never_sees_two_versions(home):
     assert all(len(set(versions)) == 1 for versions in seen)
     assert (home.results(KEY) / "two").read_text() == "29"
     assert [path.name for path in home.results(KEY).parent.iterdir()] == [KEY]
+
+
+def test_a_reader_waits_for_a_swap_to_end_before_it_looks(tmp_path):
+    home = Home(tmp_path)
+    publish(home, "a")
+
+    def read():
+        with published_study(tmp_path, KEY) as folder:
+            return (folder / "one").read_text()
+
+    with ThreadPoolExecutor() as pool:
+        with home.lock(f"{KEY}.results"):
+            moved = home.results(KEY).rename(tmp_path / "in-flight")
+            reader = pool.submit(read)
+            wait([reader], timeout=0.2)
+            moved.rename(home.results(KEY))
+        assert reader.result() == "a"
 
 
 def test_the_folder_is_never_absent_during_a_swap(tmp_path, monkeypatch):
