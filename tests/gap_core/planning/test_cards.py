@@ -12,9 +12,7 @@ def test_a_gaps_buyers_differ_from_the_market_as_they_truly_would(simulated, res
     true_differences = {trait["attribute"]: trait["difference"] for trait in truth}
     for trait in results_all.metrics["gaps"][0]["buyers"][:2]:
         assert trait["difference"] == pytest.approx(true_differences[trait["attribute"]], abs=0.15)
-    assert truth[0]["attribute"] in [
-        trait["attribute"] for trait in results_all.metrics["gaps"][0]["buyers"][:2]
-    ]
+    assert results_all.metrics["gaps"][0]["buyers"][0]["attribute"] == truth[0]["attribute"]
 
 
 def test_a_buyer_profile_matches_the_predicted_probabilities(simulated, results_all):
