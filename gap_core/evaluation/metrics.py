@@ -71,11 +71,8 @@ def _rho_squared(arena: Arena, designs: Table) -> np.ndarray:
     if not designs.rows:
         return np.zeros(0)
     contest = arena.contest.among(arena.contest.crowd.sample(8192))
-    return (
-        contest.scores(arena.model.choice.demand.offers(arena.model.encode(designs)))
-        .rho_squared.cpu()
-        .numpy()
-    )
+    offers = arena.model.choice.demand.offers(arena.model.encode(designs))
+    return contest.scores(offers).rho_squared.cpu().numpy()
 
 
 def checks(arena: Arena, concepts: Concepts, metrics: Mapping[str, Any]) -> dict[str, dict[str, Any]]:

@@ -57,10 +57,8 @@ def nearness_backtest(
     sales = np.bincount(market.choice, market.weight, len(designs))[unseen] + 1e-9
     known_sales = np.bincount(market.choice[training], market.weight[training], len(designs))[existing] + 1e-9
     contest = arena.contest.among(arena.contest.crowd.sample(_BUYERS))
-    shares, offers = (
-        contest.shares(model.choice.demand.offers(accepted)).cpu().numpy(),
-        model.choice.demand.offers(feasible),
-    )
+    shares = contest.shares(model.choice.demand.offers(accepted)).cpu().numpy()
+    offers = model.choice.demand.offers(feasible)
     # A predicted share is a median. Sales add up by the mean, which is higher where appeal is less certain.
     mean_shares = contest.shares(offers) * (offers.spread**2 / 2).exp()
     chosen = representatives(model, pool, mean_shares.double().cpu().numpy())

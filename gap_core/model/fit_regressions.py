@@ -91,10 +91,8 @@ class _Fit:
     def on_few(self, ridge: _Ridge, rows: Tensor, reals: Tensor) -> None:
         """Replace these reals' ridge regressions where a few terms do clearly better."""
         allowed = torch.cat([self.owner != reals[:, None], (self.pairs != reals[:, None, None]).all(1)], 1)
-        few, values = (
-            select(ridge.centred, ridge.centred.T[reals], allowed),
-            self.features[rows[:, None], reals],
-        )
+        few = select(ridge.centred, ridge.centred.T[reals], allowed)
+        values = self.features[rows[:, None], reals]
         ridge_error = (values - self.left_out[rows[:, None], reals]).abs().sum(0)
         wins = few.left_out.abs().sum(1) < _CLEARLY_BETTER * ridge_error
         reals, chosen, weights = reals[wins], few.chosen[wins], few.weights[wins]

@@ -28,9 +28,10 @@ class Pairings:
 
     @classmethod
     def of(cls, layout: DesignLayout, designs: Tensor) -> Self:
-        levels, owner = _levels(layout, designs), _owner(layout)
+        owner = _owner(layout)
         if len(owner) > _MOST_LEVELS:
             return cls(layout, None, None)
+        levels = _levels(layout, designs)
         member = functional.one_hot(owner, len(layout.subjective)).float()
         together, counts = levels.T @ levels, levels.sum(0)
         never = (together == 0) & (owner[:, None] != owner)

@@ -60,10 +60,8 @@ class Tower:
     def __call__(self, inputs: Tensor, dropout: float = 0.0) -> Tensor:
         """[..., inputs] to float32 [..., outputs], multiplying at the inputs' precision."""
         # Both paths share one product.
-        weights, bias = (
-            torch.cat([self.linear, *self.layers[:1]]),
-            torch.cat([self.biases[-1], *self.biases[:-1][:1]]),
-        )
+        weights = torch.cat([self.linear, *self.layers[:1]])
+        bias = torch.cat([self.biases[-1], *self.biases[:-1][:1]])
         both = first_layer(inputs, self.centre, self.scale * self.gate, weights, bias)
         if not self.layers:
             return both.float()
