@@ -1,0 +1,81 @@
+"""Homes that a release wrote still open whole, and answer as they did. `write_homes.py` made the archives."""
+
+import json
+import shutil
+import tarfile
+from pathlib import Path
+
+import polars as pl
+import pytest
+from click.testing import CliRunner
+from polars.testing import assert_frame_equal
+
+from gap_assets.cli import main
+from gap_assets.home import Home, read_metrics
+from gap_assets.launch import open_instance
+from gap_core import Market, Study
+from tests.released.write_homes import DESIGNS, HOMES, QUESTIONS, ROWS
+
+
+@pytest.fixture(scope="module", params=sorted(Path(__file__).parent.glob("*.tar.xz")), ids=lambda x: x.name)
+def unpacked(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("released")
+    with tarfile.open(request.param) as archive:
+        archive.extractall(folder, filter="data")
+    return folder
+
+
+@pytest.fixture(params=HOMES)
+def home(request, unpacked, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(unpacked / request.param, tmp_path / "home"))
+    return Home(Path.cwd())
+
+
+def designgap(line):
+    done = CliRunner().invoke(main, [*line.split(), "--home", ".", "--device", "cpu"], catch_exceptions=False)
+    assert done.exit_code == 0, done.stderr
+    return done
+
+
+def assert_as_released(name):
+    released = pl.read_csv(f"answers/{name}")
+    assert_frame_equal(pl.read_csv(name).select(released.columns), released, rel_tol=1e-3, abs_tol=1e-6)
+
+
+def test_predict_score_and_simulate_answer_as_they_did(home):
+    for name, question in QUESTIONS.items():
+        designgap(f"{question} --out {name}" + " --sources sources.csv" * question.startswith("simulate"))
+        assert_as_released(name)
+    assert_as_released("sources.csv")
+
+
+def test_the_stored_gaps_are_explained_as_they_were_published(home):
+    cards = json.loads(designgap("explain kites--all --json").stdout)
+    published = read_metrics(home.results("kites--all"))["gaps"]
+    assert len(published) == 4
+    for card, then in zip(cards, published, strict=True):
+        assert card["specification"] == then["specification"]
+        assert card["predicted_share"] == pytest.approx(then["predicted_share"], rel=1e-3)
+        assert card["buyers"][0]["attribute"] == then["buyers"][0]["attribute"]
+
+
+def test_a_stored_study_can_be_searched(home):
+    found = Study.load(home.results("kites--all"), "cpu").search(fix={"shape": "Foil"}, gaps=2, samples=400)
+    assert found["shape"].to_list() == ["Foil"] * 2
+
+
+def test_the_typed_market_and_the_history_open(home):
+    market = Market.load(home.work("kites") / "raw_purchases")
+    assert (market.buyers.rows, market.designs.rows) == (ROWS, DESIGNS)
+    assert market.buyers.columns["age"].tolist() == pl.read_csv("files/purchases.csv")["age"].to_list()
+    with open_instance(home) as instance:
+        assert [run.is_success for run in instance.get_runs()] == [True, True]
+
+
+def test_a_new_run_follows_on_from_the_stored_result(home):
+    market_file = Path("files/market.toml")
+    market_file.write_text(market_file.read_text().replace("gaps = 4", "gaps = 3"))
+    designgap("run files/market.toml --split all")
+    movement = read_metrics(home.results("kites--all"))["movement"]
+    earlier_ranks = {gap["previous_rank"] for gap in movement["gaps"] + movement["gone"]}
+    assert earlier_ranks - {None} == {1, 2, 3, 4}
