@@ -24,7 +24,7 @@ def write_inputs(market_file: Path, folder: Path) -> None:
     """The market's purchases in other formats, and as many designs to score as the market has, up to a limit."""
     import polars as pl
 
-    from gap_core.tables.write import write_table
+    from gap_core.io.write import write_table
 
     purchases = pl.read_parquet(market_file.with_name("purchases.parquet"))
     write_table(purchases, folder / "buyers.csv")

@@ -28,8 +28,8 @@ WITHOUT_DAGSTER = """
 import sys
 from pathlib import Path
 from gap_core.pipeline import run_study
-from gap_core.tables.ingest import ingest
-from gap_core.tables.spec import read_market_file
+from gap_core.ingest.purchases import ingest
+from gap_core.config.market_file import read_market_file
 
 spec, folder = read_market_file(sys.argv[1]), Path(sys.argv[2])
 folder.mkdir()

@@ -11,9 +11,9 @@ import numpy as np
 
 from benchmarks.common import REAL_MARKETS, mean_and_spread, print_table, real_market_file
 from gap_core import Market, ModelSettings, ingest, make_split, read_market_file, run_study, simulate_market
+from gap_core.config.market_file import MarketSpec
 from gap_core.evaluation.summary import FIGURES
 from gap_core.splits import random_designs, split_purchases
-from gap_core.tables.spec import MarketSpec
 
 METHODS = {"default": ModelSettings(), "paper": ModelSettings("paper")}
 SPLITS, HELD_OUT, SEEDS = 10, 30, 3

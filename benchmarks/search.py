@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from benchmarks.common import print_table, seconds
+from gap_core.config.settings import ModelSettings, SearchSettings
 from gap_core.encoding import Encoders
 from gap_core.model.device import pick_device, seeded
 from gap_core.model.fitting import fit_model
@@ -18,7 +19,6 @@ from gap_core.search.arena import Arena
 from gap_core.search.gaps import Search
 from gap_core.search.sampler import draw_concepts
 from gap_core.search.space import Constraints, DesignSpace
-from gap_core.settings import ModelSettings, SearchSettings
 from gap_core.simulator.cars import SimulatedMarket, simulate_market
 from gap_core.splits import split_purchases
 

@@ -11,8 +11,8 @@ from gap_assets.assets import CHAIN, PARTITIONS_NAME, backtest_summary, msqe_rep
 from gap_assets.home import SEPARATOR, Home, study_key
 from gap_assets.plan import Plan, Snapshot, code_on_disk
 from gap_assets.resources import HomeResource
+from gap_core.config.market_file import read_market_file
 from gap_core.errors import DesignGapError, InputError
-from gap_core.tables.spec import read_market_file
 
 study_job = dg.define_asset_job(
     "study",

@@ -6,8 +6,8 @@ from pathlib import Path
 from gap_assets import store
 from gap_assets.home import SEPARATOR, Home, study_key
 from gap_assets.plan import Snapshot, running_code
+from gap_core.config.market_file import MarketSpec, check_name
 from gap_core.errors import InputError, suggestion
-from gap_core.tables.spec import MarketSpec, check_name
 
 DEMO = "demo"
 DEFAULT_SPLITS = ("all", "random-0")

@@ -11,7 +11,7 @@ from typing import Any, Self
 import gap_core
 from gap_assets import sources, store
 from gap_assets.home import Home, study_key
-from gap_core.tables.spec import MarketSpec, read_market_file
+from gap_core.config.market_file import MarketSpec, read_market_file
 
 PATIENCE_SECONDS = 15
 

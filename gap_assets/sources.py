@@ -10,9 +10,9 @@ from pathlib import Path
 
 from gap_assets import store
 from gap_assets.home import Home
+from gap_core.config.market_file import MarketSpec
 from gap_core.errors import DesignGapError, InputError
 from gap_core.progress import track
-from gap_core.tables.spec import MarketSpec
 
 # Timestamps can be as coarse as a second, so a younger file could change again without a trace.
 MINIMUM_QUIET_SECONDS = 1.0

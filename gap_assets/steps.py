@@ -80,7 +80,7 @@ class Inputs:
 
 
 def _ingest(inputs: Inputs, draft: Path) -> Facts:
-    from gap_core.tables.ingest import ingest
+    from gap_core.ingest.purchases import ingest
 
     try:
         market = ingest(inputs.plan.spec, draft)
@@ -99,7 +99,7 @@ def _ingest(inputs: Inputs, draft: Path) -> Facts:
 
 
 def _split(inputs: Inputs, draft: Path) -> Facts:
-    from gap_core.tables.segments import make_split
+    from gap_core.ingest.segments import make_split
 
     plan = inputs.plan
     split = make_split(inputs.market, plan.split, plan.spec.split_rule(plan.split))

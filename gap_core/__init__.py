@@ -7,19 +7,24 @@ _HOMES = {
     "DesignGapError": "errors",
     "InputError": "errors",
     "Market": "market",
-    "ModelSettings": "settings",
+    "ModelSettings": "config.settings",
     "Results": "results",
-    "SearchSettings": "settings",
-    "SplitRule": "settings",
+    "SearchSettings": "config.settings",
+    "SplitRule": "config.settings",
     "Study": "study",
-    "ingest": "tables.ingest",
-    "make_split": "tables.segments",
-    "market_from_tables": "tables.ingest",
-    "read_market_file": "tables.spec",
+    "ingest": "ingest.purchases",
+    "make_split": "ingest.segments",
+    "market_from_tables": "ingest.purchases",
+    "read_market_file": "config.market_file",
     "run_study": "pipeline",
     "simulate_market": "simulator.cars",
 }
 __all__ = list(_HOMES)
+
+# `gap_core.ingest` is a function to users. Python binds a package's name only when it first loads it, so
+# loading the empty package now keeps it from ever hiding the function.
+import_module("gap_core.ingest")
+del globals()["ingest"]
 
 
 def __getattr__(name: str) -> Any:

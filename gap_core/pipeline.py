@@ -2,16 +2,16 @@
 
 import torch
 
+from gap_core.config.settings import ModelSettings, SearchSettings
 from gap_core.encoding import Encoders
 from gap_core.evaluation.feasibility import FeasibilityScores
+from gap_core.ingest.segments import make_split
 from gap_core.market import Market
 from gap_core.model.fitting import fit_model
 from gap_core.planning.request import search_gaps
 from gap_core.results import Results
 from gap_core.search.arena import Arena
-from gap_core.settings import ModelSettings, SearchSettings
 from gap_core.splits import Split
-from gap_core.tables.segments import make_split
 
 
 def run_study(

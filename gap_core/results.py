@@ -8,24 +8,24 @@ from typing import Any, Self
 
 import polars as pl
 
+from gap_core.config.settings import SearchSettings
 from gap_core.errors import InputError
 from gap_core.evaluation.feasibility import FeasibilityScores
 from gap_core.evaluation.metrics import backtest, checks, data_used, paper_tables
 from gap_core.evaluation.movement import movement
 from gap_core.evaluation.summary import figures_of
 from gap_core.evaluation.verdict import verdict
+from gap_core.ingest.conform import to_frame
+from gap_core.io.write import write_table
 from gap_core.market import Market
 from gap_core.planning.cards import describe
 from gap_core.planning.market_map import market_map
 from gap_core.report import write_report
 from gap_core.search.arena import Arena
 from gap_core.search.concepts import Concepts
-from gap_core.settings import SearchSettings
 from gap_core.splits import Split
 from gap_core.storage import FORMAT_VERSION
 from gap_core.study import Study, gap_results, results_of, with_results
-from gap_core.tables.conform import to_frame
-from gap_core.tables.write import write_table
 
 
 @dataclass(frozen=True)

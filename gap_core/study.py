@@ -12,7 +12,12 @@ import polars as pl
 import torch
 
 from gap_core.availability import Availability
+from gap_core.config.scenario_file import Scenario
+from gap_core.config.settings import SearchSettings
 from gap_core.errors import InputError
+from gap_core.ingest.conform import Conformed, conform, to_frame
+from gap_core.ingest.periods import show_period
+from gap_core.io.text import fold
 from gap_core.market import Roles
 from gap_core.model.gap_model import GapModel
 from gap_core.model.logit import Crowd
@@ -20,14 +25,9 @@ from gap_core.model.state import flatten, rebuild
 from gap_core.planning.cards import beats_ordinary, describe
 from gap_core.planning.request import Segment, search_gaps, within_segment
 from gap_core.planning.scenario import Simulation, simulate
-from gap_core.planning.scenario_file import Scenario
 from gap_core.schema import Attribute, Table
 from gap_core.search.arena import Arena, Panel
-from gap_core.settings import SearchSettings
 from gap_core.storage import load_bundle, save_bundle
-from gap_core.tables.conform import Conformed, conform, to_frame
-from gap_core.tables.periods import show_period
-from gap_core.tables.text import fold
 
 _log = logging.getLogger(__name__)
 

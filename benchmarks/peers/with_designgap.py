@@ -10,6 +10,7 @@ import torch
 
 from benchmarks.peers.job import Job, Record, serve
 from benchmarks.peers.markets import simulated, size_in
+from gap_core.config.settings import ModelSettings
 from gap_core.market import Market
 from gap_core.model.buyers import BuyerTower
 from gap_core.model.fit_demand import DEEP, LARGE, LARGE_ROWS, DemandProblem
@@ -20,7 +21,6 @@ from gap_core.model.state import parameters
 from gap_core.model.towers import Tower
 from gap_core.model.training import Plan, precision, train
 from gap_core.progress import shown_with
-from gap_core.settings import ModelSettings
 
 WARM_UP_ROWS = 2048
 

@@ -64,7 +64,7 @@ def init(
     purchase must also describe the design that was bought.
     """
     from gap_assets.home import Home
-    from gap_core.tables.draft import default_name, draft_market
+    from gap_core.ingest.draft import default_name, draft_market
 
     name = name or default_name(purchases)
     path = (out or Home(home).markets / name / "market.toml").absolute()
@@ -96,7 +96,7 @@ def init(
 def example(market: str, source: Path | None, home: Path) -> None:
     """Download a real public market and write its market file."""
     from gap_assets.home import Home
-    from gap_core.tables.french_cars import CREDIT, write_french_cars
+    from gap_core.examples.french_cars import CREDIT, write_french_cars
 
     path = write_french_cars(Home(home).markets / market, source)
     click.echo(CREDIT)

@@ -59,7 +59,7 @@ def _open(
 ) -> "Study":
     """Check the output paths, then load the study."""
     from gap_assets.home import published_study
-    from gap_core.tables.write import check_output_path
+    from gap_core.io.write import check_output_path
 
     for output in filter(None, outputs):
         check_output_path(output)
@@ -75,7 +75,7 @@ def _open(
 
 
 def _write(frame: Any, path: Path) -> None:
-    from gap_core.tables.write import write_table
+    from gap_core.io.write import write_table
 
     write_table(frame, path)
     click.echo(f"Wrote {frame.height:,} rows to {path}", err=True)
@@ -178,8 +178,8 @@ def search(
 ) -> None:
     """Find gaps under constraints, with no refit."""
     fitted = _open(home, study, device, out)
+    from gap_core.ingest.segments import find_attribute, parse_value
     from gap_core.planning.prose import gaps_text
-    from gap_core.tables.segments import find_attribute, parse_value
 
     bounds = {}
     for name, text in ranges.items():

@@ -86,8 +86,8 @@ def _prepare(
 ) -> list["Plan"]:
     """Refuse whatever can be refused before the market is registered; then plan its studies."""
     from gap_assets import markets
+    from gap_core.config.market_file import read_market_file
     from gap_core.simulator.demo import write_demo
-    from gap_core.tables.spec import read_market_file
 
     if device not in ("auto", "cpu"):
         from gap_core.model.device import pick_device

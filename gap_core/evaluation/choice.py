@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from gap_core.config.settings import ModelSettings
 from gap_core.market import Market
 from gap_core.model.device import seeded
 from gap_core.model.fit_demand import LARGE_ROWS
@@ -13,7 +14,6 @@ from gap_core.model.logistic import fit_logistic
 from gap_core.model.logit import ChoiceFit
 from gap_core.model.purchases import Purchases
 from gap_core.model.training import Plan, best_strength, thinned
-from gap_core.settings import ModelSettings
 from gap_core.splits import Side, Split
 
 TEST_ROWS = 200_000

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gap_core.config.settings import ModelSettings
 from gap_core.model.appeal import Appeal
 from gap_core.model.buyers import BuyerTower
 from gap_core.model.components import neighbour_distances
@@ -18,7 +19,6 @@ from gap_core.model.state import freeze, parameters
 from gap_core.model.towers import Tower
 from gap_core.model.training import WORTHWHILE_GAIN, Curve, Plan, best_strength, precision, thinned, train
 from gap_core.model.vae import part_group
-from gap_core.settings import ModelSettings
 
 # Prior precisions. They are divided by the number of rows, so they fade as data grows.
 LINEAR, HIDDEN, GATE, DESIGN, DESIGN_GATE, RESIDUAL = 100.0, 25.0, 6.0, 20.0, 2.0, 200.0

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gap_core.config.settings import ModelSettings
 from gap_core.model.buyers import BuyerTower
 from gap_core.model.demand import Offers, PaperDemand
 from gap_core.model.gap_model import ChoiceModel
@@ -14,7 +15,6 @@ from gap_core.model.purchases import Purchases
 from gap_core.model.state import freeze, parameters
 from gap_core.model.training import Curve, Plan, train
 from gap_core.model.vae import DesignVae, part_group
-from gap_core.settings import ModelSettings
 
 HIDDEN, FEATURES, EPOCHS, PATIENCE = (256, 128), 32, 60, 4
 BUYER_RATE, DESIGN_RATE = 1e-3, 2e-3

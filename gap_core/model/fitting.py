@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gap_core.config.settings import ModelSettings
 from gap_core.encoding import Encoders
 from gap_core.errors import InputError
 from gap_core.market import Market
@@ -22,7 +23,6 @@ from gap_core.model.purchases import Purchases
 from gap_core.model.relations import Regressions
 from gap_core.model.training import VALIDATION_ROWS, Curve, thinned
 from gap_core.model.vae import density_figures, fit_vae, inner_hold_out
-from gap_core.settings import ModelSettings
 from gap_core.splits import Side, Split
 
 DENSITY_QUANTILE = 0.95

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gap_core.config.settings import ModelSettings
 from gap_core.encoding import Encoders
 from gap_core.encoding.buyers import BuyerLayout, EncodedBuyers
 from gap_core.model.appeal import Appeal, Kernel, Warp
@@ -25,7 +26,6 @@ from gap_core.model.state import flatten, rebuild
 from gap_core.model.towers import Tower
 from gap_core.model.vae import DesignVae
 from gap_core.schema import Table
-from gap_core.settings import ModelSettings
 from gap_core.storage import load_bundle, save_bundle
 
 SUBSET_BUYERS = 512  # Algorithm 1's C_sub

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from gap_core.config.settings import ModelSettings
 from gap_core.errors import FitError
 from gap_core.model.buyers import BuyerTower
 from gap_core.model.device import has_bfloat16
@@ -19,7 +20,6 @@ from gap_core.model.optimizer import Adam, Group, one_cycle
 from gap_core.model.purchases import Purchases
 from gap_core.model.towers import Tower
 from gap_core.progress import track
-from gap_core.settings import ModelSettings
 
 VALIDATION_ROWS = 20_000
 WORTHWHILE_GAIN = 0.003  # nats: less is within the noise of a validation loss

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from gap_core.config.settings import ModelSettings
 from gap_core.model.layout import DesignLayout
 from gap_core.model.logit import blocks
 from gap_core.model.optimizer import Adam, Group, one_cycle
@@ -17,7 +18,6 @@ from gap_core.model.state import freeze, parameters
 from gap_core.model.towers import Tower
 from gap_core.model.training import require_finite
 from gap_core.progress import track
-from gap_core.settings import ModelSettings
 
 OBJECTIVE_FLOOR, SUBJECTIVE_FLOOR = 0.05, 0.2  # least standard deviation of a real; ratings are noisier
 IMPORTANCE_SAMPLES = 64

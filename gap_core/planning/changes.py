@@ -7,13 +7,13 @@ from typing import Self
 
 import numpy as np
 
+from gap_core.config.scenario_file import Scenario
+from gap_core.config.settings import Value
 from gap_core.errors import InputError, suggestion
-from gap_core.planning.scenario_file import Scenario
+from gap_core.ingest.segments import find_attribute, parse_value
+from gap_core.io.text import fold, spell
 from gap_core.schema import MISSING_CODE, Attribute, Table
 from gap_core.search.arena import Arena
-from gap_core.settings import Value
-from gap_core.tables.segments import find_attribute, parse_value
-from gap_core.tables.text import fold, spell
 
 BASED_ON = "based_on"
 

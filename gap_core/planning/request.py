@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
+from gap_core.config.settings import SearchSettings, Value
 from gap_core.errors import InputError
+from gap_core.ingest.segments import find_attribute, matching_rows, parse_value
 from gap_core.search.arena import Arena
 from gap_core.search.concepts import Concepts
 from gap_core.search.gaps import find_gaps
 from gap_core.search.space import Constraints
-from gap_core.settings import SearchSettings, Value
-from gap_core.tables.segments import find_attribute, matching_rows, parse_value
 
 Segment = Mapping[str, Value | list[Value]]
 LEAST_SEGMENT_BUYERS = 20

@@ -8,17 +8,17 @@ import polars as pl
 import torch
 from torch import Tensor
 
+from gap_core.config.scenario_file import Scenario
 from gap_core.errors import InputError
+from gap_core.io.text import listed
 from gap_core.model.contest import Contest
 from gap_core.model.lineup import Lineup
 from gap_core.model.relations import Relations
 from gap_core.planning.changes import Changes
 from gap_core.planning.request import within_segment
-from gap_core.planning.scenario_file import Scenario
 from gap_core.planning.volume import SourceOfVolume, brands_of
 from gap_core.schema import Table
 from gap_core.search.arena import Arena
-from gap_core.tables.text import listed
 
 _DRAWS, _INTERVAL_BUYERS = 400, 2048
 _SLIGHTLY_ODDER = 0.5  # nats

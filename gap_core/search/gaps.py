@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gap_core.config.settings import SearchSettings
 from gap_core.encoding.levels import recode
 from gap_core.errors import InputError, SearchError
 from gap_core.model.contest import Contest
@@ -19,7 +20,6 @@ from gap_core.search.goal import Goal
 from gap_core.search.grouping import distinct_best, group
 from gap_core.search.sampler import draw_concepts, repair, wanted
 from gap_core.search.space import Constraints, DesignSpace
-from gap_core.settings import SearchSettings
 
 SCREENING_BUYERS = 20_000
 SAMPLE_CELLS = 4_000_000  # a round of sampling is no larger, however wide the designs are

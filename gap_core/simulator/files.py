@@ -4,8 +4,8 @@ from pathlib import Path
 
 import polars as pl
 
+from gap_core.ingest.conform import to_frame
 from gap_core.simulator.cars import SimulatedMarket
-from gap_core.tables.conform import to_frame
 
 
 def write_tables(simulated: SimulatedMarket, folder: Path) -> None:

@@ -11,9 +11,9 @@ from gap_assets import markets
 from gap_assets.cli import main
 from gap_assets.home import Home, read_metrics
 from gap_assets.launch import Launcher, open_instance
+from gap_core.config.market_file import read_market_file
 from gap_core.simulator.cars import simulate_market
 from gap_core.simulator.files import write_market
-from gap_core.tables.spec import read_market_file
 
 PAPER = 'method = "paper"\n'  # Several times quicker on a tiny market.
 FAST = f"\n[model]\n{PAPER}epochs = 3\n\n[search]\nsamples = 300\ngaps = 3\n"

@@ -10,8 +10,8 @@ from gap_assets import assets, steps
 from gap_assets.launch import open_instance
 from gap_core import results
 from gap_core.errors import InputError
+from gap_core.ingest import ingest, segments
 from gap_core.splits import Side, Split
-from gap_core.tables import ingest, segments
 from tests.gap_assets.project import FIRST_PURCHASES
 
 

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from gap_core import ModelSettings, SearchSettings, ingest, make_split, read_market_file, run_study
-from gap_core.tables.conform import to_frame
+from gap_core.ingest.conform import to_frame
 
 
 def study_of(folder, tmp_path, split, settings=None):

@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 
 import gap_core
 from gap_core import InputError, SearchSettings, Study, market_from_tables, run_study
-from gap_core.tables.conform import to_frame
+from gap_core.ingest.conform import to_frame
 from tests.markets import QUICK, with_periods
 
 FEW = SearchSettings(samples=300)

@@ -12,10 +12,10 @@ import pytest
 from click.testing import CliRunner
 
 from gap_assets.cli import main
-from gap_core.tables import french_cars
-from gap_core.tables.ingest import ingest
-from gap_core.tables.spec import read_market_file
-from tests.gap_core.tables.samples import market_of, names, sample_tables, with_cell
+from gap_core.config.market_file import read_market_file
+from gap_core.examples import french_cars
+from gap_core.ingest.purchases import ingest
+from tests.samples import market_of, names, sample_tables, with_cell
 
 PURCHASES, DESIGNS = sample_tables(600)
 FLAT = PURCHASES.join(DESIGNS, on="model", maintain_order="left")

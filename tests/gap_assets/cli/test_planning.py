@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from polars.testing import assert_frame_equal
 
 from gap_assets.cli import main
-from gap_core.tables.conform import to_frame
+from gap_core.ingest.conform import to_frame
 
 
 @pytest.fixture(scope="module")

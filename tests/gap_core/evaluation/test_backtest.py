@@ -13,8 +13,8 @@ from gap_core.evaluation.nearness import msqe
 from gap_core.evaluation.representatives import covering
 from gap_core.evaluation.summary import summarize_splits
 from gap_core.evaluation.verdict import verdict
+from gap_core.ingest.conform import to_frame
 from gap_core.splits import Side
-from gap_core.tables.conform import to_frame
 
 FEW = SearchSettings(samples=300)
 

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 import torch
 
+from gap_core.config.settings import ModelSettings, SearchSettings
 from gap_core.encoding import Encoders
 from gap_core.model.fitting import fit_model
 from gap_core.model.gap_model import GapModel
 from gap_core.search.arena import Arena
 from gap_core.search.gaps import find_gaps
-from gap_core.settings import ModelSettings, SearchSettings
 from gap_core.splits import split_purchases
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA card")

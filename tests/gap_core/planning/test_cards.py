@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.special import expit, logsumexp
 
+from gap_core.ingest.conform import to_frame
 from gap_core.planning.buyers import buyer_profiles
-from gap_core.tables.conform import to_frame
 
 
 def test_a_gaps_buyers_differ_from_the_market_as_they_truly_would(simulated, results_all):

@@ -6,9 +6,9 @@ import pytest
 from scipy.special import softmax
 
 from gap_core import InputError, make_split, simulate_market
+from gap_core.ingest.conform import conform, to_frame
 from gap_core.search.arena import Arena
 from gap_core.study import Study
-from gap_core.tables.conform import conform, to_frame
 from tests.markets import fit, with_column, with_periods
 
 

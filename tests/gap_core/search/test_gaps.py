@@ -7,6 +7,7 @@ import torch
 
 from gap_core import InputError, SearchSettings, make_split, run_study, simulate_market
 from gap_core.errors import SearchError
+from gap_core.ingest.conform import conform, to_frame
 from gap_core.model.device import seeded
 from gap_core.model.gap_model import merit
 from gap_core.schema import Attribute
@@ -14,7 +15,6 @@ from gap_core.search.arena import Arena
 from gap_core.search.gaps import find_gaps
 from gap_core.search.sampler import draw_concepts, wanted
 from gap_core.search.space import Constraints, DesignSpace
-from gap_core.tables.conform import conform, to_frame
 from tests.markets import QUICK, fit, with_column
 
 

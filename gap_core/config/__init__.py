@@ -1,0 +1,1 @@
+"""What users write: the market file, its settings, and scenario files."""

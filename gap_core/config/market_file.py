@@ -1,0 +1,231 @@
+"""The market file: where a market's tables are, what their columns mean, and how to study it."""
+
+import glob
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from datetime import date
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Self, get_args
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from gap_core.config.settings import ModelSettings, SearchSettings, SplitRule, Value
+from gap_core.errors import InputError, suggestion
+from gap_core.io.dates import days
+from gap_core.io.decoding import open_text
+from gap_core.io.formats import split_sheet
+from gap_core.schema import Kind
+from gap_core.splits import random_seed
+
+_RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+
+
+def check_name(text: str, what: str) -> None:
+    """Refuse a name that could not be a folder's, or one half of `MARKET--SPLIT`."""
+    safe = re.fullmatch(r"\w([\w.-]*\w)?", text) and len(text.encode()) <= 80
+    if not safe or "--" in text or _RESERVED_ON_WINDOWS.fullmatch(text):
+        raise InputError(
+            f"The {what} {text!r} is not safe as the name of a folder. Use up to 80 letters, digits, "
+            "underscores, dots and single hyphens, with a letter or digit at each end, such as 'cars-2024'."
+        )
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Text = Annotated[str, Field(min_length=1)]
+Names = Annotated[tuple[Text, ...], BeforeValidator(_as_list)]
+Values = Annotated[tuple[Value, ...], BeforeValidator(_as_list)]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    @classmethod
+    def checked(cls, keys: Mapping[str, Any], where: str) -> Self:
+        """Build from the keys that a user wrote, or refuse them in plain words."""
+        try:
+            return cls.model_validate(keys)
+        except ValidationError as error:
+            # A misspelt key is also a missing one, and the spelling is the better news.
+            first = min(error.errors(), key=lambda each: each["type"] == "missing")
+            raise InputError(f"{where}: {_explain(first, cls)}") from None
+        except InputError as error:
+            raise InputError(f"{where}: {error}") from None
+
+
+class Layout(_Strict):
+    """What the columns of a market's tables mean."""
+
+    design_id: Annotated[Names, Field(min_length=1)]
+    design_columns: Names = ()
+    buyer_id: Names = ()
+    weight: Text | None = None
+    period: Text | None = None
+    available_from: Text | None = None
+    available_until: Text | None = None
+    price: Text | None = None
+    brand: Text | None = None
+    ignore: Names = ()
+    keep: Names = ()
+    subjective: Names = ()
+    types: dict[str, Kind] = {}
+    missing: dict[str, Values] = {}
+
+    @model_validator(mode="after")
+    def _availability_has_periods(self) -> Self:
+        if (self.available_from or self.available_until) and not self.period:
+            raise InputError("Availability needs `period`. Name the purchases' column that says when.")
+        return self
+
+
+@dataclass(frozen=True)
+class DatedSplitRule(SplitRule):
+    """A rule whose `launched_from` was given as a date, and so counts days since 1970."""
+
+
+class DeclaredSplit(_Strict):
+    hold_out: dict[str, Value | list[Value]] | None = None
+    launched_from: Annotated[float, Field(allow_inf_nan=False)] | date | None = None
+
+
+class MarketSpec(Layout):
+    """A market file that has been read and checked."""
+
+    path: Path
+    name: str
+    purchases: Annotated[Names, Field(min_length=1)]
+    designs: Names = ()
+    description: str | None = None
+    market_size: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    model: ModelSettings = ModelSettings()
+    search: SearchSettings = SearchSettings()
+    splits: dict[str, DeclaredSplit] = {}
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        check_name(self.name, "market name")
+        if bool(self.designs) == bool(self.design_columns):
+            raise InputError(
+                "Give either `designs`, the file that lists the designs, or `design_columns`, the columns "
+                "of the purchases that describe them."
+            )
+        if len({name.casefold() for name in self.splits}) < len(self.splits):
+            raise InputError("Two splits' names differ only in letter case. Rename one.")
+        for name, split in self.splits.items():
+            check_name(name, "split name")
+            if name.casefold() == "all" or random_seed(name.casefold()) is not None:
+                raise InputError(f"The split '{name}' is built in. Give yours another name.")
+            if bool(split.hold_out) == (split.launched_from is not None):
+                raise InputError(f"[splits.{name}] needs either `hold_out` or `launched_from`. Give one.")
+            if split.launched_from is not None and not self.period:
+                raise InputError(
+                    f"[splits.{name}] needs `period`. Name the purchases' column that says when."
+                )
+        return self
+
+    def files(self, patterns: tuple[str, ...]) -> list[Path]:
+        return find_files(patterns, self.path.parent, f"{self.path}: ")
+
+    def purchase_files(self) -> list[Path]:
+        """The files of `purchases`, less any of `designs` that its glob also matches."""
+        designs = self.files(self.designs)
+        matched = self.files(self.purchases)
+        return [path for path in matched if path not in designs] or matched
+
+    def source_files(self) -> list[Path]:
+        """Every file that ingest would read."""
+        return sorted({split_sheet(path)[0] for path in self.files((*self.purchases, *self.designs))})
+
+    def data_settings(self) -> dict[str, Any]:
+        """All that affects ingest, and nothing else."""
+        return self.model_dump(mode="json", include={"name", "purchases", "designs", *Layout.model_fields})
+
+    def split_rule(self, name: str) -> SplitRule | None:
+        """The rule of a declared split; None for `all` and `random-N`."""
+        if name == "all" or random_seed(name) is not None:
+            return None
+        if name not in self.splits:
+            hint = suggestion(name, ["all", "random-0", *self.splits])
+            raise InputError(f"{self.path} has no split '{name}'. {hint}")
+        split = self.splits[name]
+        if isinstance(split.launched_from, date):
+            return DatedSplitRule(launched_from=days(split.launched_from))
+        return SplitRule(split.hold_out, split.launched_from)
+
+
+def find_files(patterns: tuple[str, ...], folder: Path, context: str = "") -> list[Path]:
+    """The files that paths or globs name, in order, without hidden files and Excel's lock files."""
+    found: set[Path] = set()
+    for pattern in patterns:
+        named, sheet = split_sheet(Path(pattern.replace("\\", "/")).expanduser())
+        pattern = str(named)
+        if (folder / pattern).is_file():
+            matches = [folder / pattern]
+        else:
+            paths = (folder / each for each in glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
+            matches = [path for path in paths if path.is_file() and not path.name.startswith("~$")]
+        if not matches:
+            wanted = folder / pattern
+            beside = [path.name for path in wanted.parent.glob("*.*")]
+            hint = suggestion(wanted.name, beside) if beside else "Check the path."
+            if wanted.is_dir():
+                hint = f"That is a folder: name its files, as in '{pattern}/*.csv'."
+            raise InputError(f"{context}There is no file {wanted}. {hint}")
+        found.update(Path(f"{path.resolve()}#{sheet}") if sheet else path.resolve() for path in matches)
+    return sorted(found)
+
+
+def _explain(error: Mapping[str, Any], model: type[BaseModel]) -> str:
+    place = [str(part) for part in error["loc"] if isinstance(part, str)]
+    top_level = [name for name in model.model_fields if name != "path"]
+    if error["type"] == "missing" and len(place) == 1:
+        return f"`{place[0]}` is missing. Add it above the first [table]."
+    if error["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+        *table, key = place
+        tables = {
+            "model": [each.name for each in fields(ModelSettings)],
+            "search": [each.name for each in fields(SearchSettings)],
+            "splits": list(DeclaredSplit.model_fields),
+        }
+        if table and key in top_level:
+            return f"`{key}` stands under [{'.'.join(table)}]. Move it above the first [table]."
+        if home := next((name for name, keys in tables.items() if key in keys), None):
+            return f"`{key}` belongs under [{'splits.NAME' if home == 'splits' else home}]. Move it there."
+        known = tables[table[0]] if table else top_level
+        return f"`{'.'.join(place)}` is not a setting. {suggestion(key, known)}"
+    # Pydantic ends the place of a failed union with the member's type, which is not the user's word.
+    setting = ".".join(part for part in place if part not in ("bool", "float", "constrained-float", "[key]"))
+    if (
+        place[0] == "types"
+        and place[-1] in top_level
+        and not get_close_matches(str(error["input"]), get_args(Kind))
+    ):
+        return f"`{place[-1]}` stands under [types] but is no type. Move it above the first [table]."
+    if error["type"] == "literal_error":
+        choices = re.findall(r"'([^']+)'", error["ctx"]["expected"])
+        return f"`{setting}` cannot be {error['input']!r}. {suggestion(str(error['input']), choices)}"
+    wanted = re.sub(r"a (valid )?dictionary.*", "a table of keys", error["msg"]).replace("tuple", "list")
+    return f"`{setting}` cannot be {error['input']!r}. {wanted}."
+
+
+def read_market_file(path: Path | str) -> MarketSpec:
+    path = Path(path).resolve()
+    with open_text(path) as stream:
+        text = stream.read()
+    try:
+        keys = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        line = re.search(r"line (\d+)", str(error))
+        shown = f": {text.split(chr(10))[int(line[1]) - 1][:80]!r}" if line else ""
+        raise InputError(
+            f'{path} is not valid TOML. {error}{shown}. Write settings as key = "text", with straight '
+            "quotes, plain spaces and forward slashes in paths."
+        ) from None
+    if "path" in keys:
+        raise InputError(f"{path}: `path` is not a setting. Did you mean 'purchases'?")
+    return MarketSpec.checked(keys | {"path": path}, str(path))

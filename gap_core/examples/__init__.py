@@ -1,0 +1,1 @@
+"""Public markets to download."""

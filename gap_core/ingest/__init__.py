@@ -1,0 +1,1 @@
+"""Raw tables to a typed market: types, roles, leaks, and the draft that `init` writes."""

@@ -1,0 +1,243 @@
+"""One column of a user's table, read as numbers, dates or labels whichever way it was stored."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NoReturn
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gap_core.errors import InputError
+from gap_core.io.dates import days_from_numbers, is_date, parse_dates
+from gap_core.io.numerals import CellError, NumberStyle, parse_numbers
+from gap_core.io.text import BLANKS, PLACEHOLDERS, clean, fold, natural_order, spell, words
+from gap_core.schema import MISSING_CODE
+
+_DATE_CURE = 'Write dates as 2024-01-31; or, if these are labels, make the type "categorical".'
+_LARGEST = np.finfo(np.float32).max
+_BARE_BLANKS = {*PLACEHOLDERS, *map(str.upper, PLACEHOLDERS)}
+_BARE_BLANK_ARRAY = pl.Series(sorted(_BARE_BLANKS)).to_arrow()
+
+
+@dataclass(frozen=True)
+class Piece:
+    """The stretch of a column that one file holds."""
+
+    array: pa.ChunkedArray
+    style: NumberStyle
+
+    @cached_property
+    def _encoded(self) -> tuple[np.ndarray, pa.Array]:
+        """Codes into the distinct values. One past the last is the blank."""
+        array = self.array
+        if pa.types.is_timestamp(array.type):
+            array = pa.chunked_array([pl.Series(array).dt.date().to_arrow()])
+        elif array.type in (pa.string_view(), pa.null()):
+            array = array.cast(pa.large_string())
+        encoded = array.dictionary_encode().combine_chunks()
+        codes = pl.Series(encoded.indices).cast(pl.Int32)
+        return (
+            codes.fill_null(len(encoded.dictionary)) if codes.has_nulls() else codes
+        ).to_numpy(), encoded.dictionary
+
+    def distinct(self) -> tuple[np.ndarray, list[str]]:
+        """Codes into a list of texts, the last of which is the blank."""
+        codes, dictionary = self._encoded
+        values = pl.Series(dictionary)
+        if values.dtype == pl.Float32:
+            values = pl.Series(widened(values.to_numpy()))
+        return codes, [*map(spell, values.to_list()), ""]
+
+    def plain_numbers(self) -> np.ndarray | None:
+        """The values, if they are numbers already or text that needs no interpretation."""
+        kind = self.array.type
+        if pa.types.is_dictionary(kind):
+            codes, dictionary = self._encoded
+            values = Piece(pa.chunked_array([dictionary]), self.style).plain_numbers()
+            return None if values is None else np.append(values, np.nan).take(codes)
+        if kind in (pa.string(), pa.large_string()):
+            return self._cast(self.array)
+        series = pl.Series(self.array)
+        if series.dtype.is_float() or series.dtype.is_integer():
+            return series.to_numpy()
+        if series.dtype == pl.Duration:
+            return series.to_numpy() / np.timedelta64(1, "D")
+        if series.dtype == pl.Boolean:
+            return series.cast(pl.Int8).to_numpy()
+        return (
+            series.cast(pl.Float64).to_numpy()
+            if series.dtype.is_numeric() or series.dtype == pl.Null
+            else None
+        )
+
+    def _cast(self, texts: pa.ChunkedArray) -> np.ndarray | None:
+        """The quick way, for bare numbers among bare blanks."""
+        start = texts[:5].to_pylist()
+        if not all(text is None or text in _BARE_BLANKS or text[-1:].isdigit() for text in start):
+            return None
+        if self.style.decimal == "," or "." in self.style.doubtful:
+            if pc.any(pc.match_substring(texts, ".")).as_py():
+                return None
+            texts = pc.replace_substring(texts, ",", ".") if self.style.decimal == "," else texts
+        blank = pc.is_in(texts, _BARE_BLANK_ARRAY)
+        if pc.any(blank).as_py():
+            texts = pc.if_else(blank, pa.nulls(len(texts), texts.type), texts)
+        try:
+            pc.cast(texts[:50], pa.float64())  # failing on all of a long column is slow
+            values = pl.Series(pc.cast(texts, pa.float64())).to_numpy()
+        except pa.ArrowInvalid:
+            return None
+        # Leading zeros mark a code, not an amount.
+        from_zero = texts.filter(pc.starts_with(texts, "0"))
+        whole = pc.unique(from_zero.filter(pc.ascii_is_decimal(from_zero)))
+        return values if whole[:2].to_pylist() in ([], ["0"]) else None
+
+
+@dataclass(frozen=True)
+class Texts:
+    """A column as codes into its distinct texts, so that each text is interpreted once."""
+
+    codes: np.ndarray
+    spellings: list[str]
+    keys: list[str]
+    counts: np.ndarray
+    spans: list[slice]  # of the texts, one for each piece
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    pieces: Sequence[Piece]
+    locate: Callable[[int], str]  # a row's file and number
+    unknown: Sequence[str] = ()  # values that the market file says stand for "unknown"
+
+    def refuse(self, row: int, problem: str) -> NoReturn:
+        shown = self.texts.spellings[self.texts.codes[row]]
+        cell = f"'{shown[:60]}'" if shown else "the empty cell"
+        raise InputError(f"{self.locate(row)}, column '{self.name}': {cell} {problem}")
+
+    def refuse_any(self, faulty: np.ndarray, problem: str) -> None:
+        if faulty.any():
+            others = int(faulty.sum()) - 1
+            self.refuse(
+                int(faulty.argmax()), problem + (f" {others:,} more like it follow." if others else "")
+            )
+
+    def refuse_text(self, position: int, problem: str) -> NoReturn:
+        self.refuse(int((self.texts.codes == position).argmax()), problem)
+
+    @cached_property
+    def texts(self) -> Texts:
+        codes, spellings, spans = [], list[str](), []
+        for piece in self.pieces:
+            piece_codes, texts = piece.distinct()
+            codes.append(piece_codes + len(spellings) if spellings else piece_codes)
+            spans.append(slice(len(spellings), len(spellings) + len(texts)))
+            spellings.extend(map(clean, texts))
+        joined = _joined(codes)
+        counts = np.bincount(joined, minlength=len(spellings))
+        unknown = set(map(fold, self.unknown))
+        keys = [key if key not in unknown else "" for key in map(fold, spellings)]
+        for unused in np.flatnonzero(counts == 0):
+            keys[unused] = ""
+        return Texts(joined, spellings, keys, counts, spans)
+
+    @cached_property
+    def plain_numbers(self) -> np.ndarray | None:
+        found = []
+        for piece in self.pieces:
+            if (values := piece.plain_numbers()) is None:
+                return None
+            found.append(values)
+        return self._without_unknown(_joined(found))
+
+    def _without_unknown(self, values: np.ndarray) -> np.ndarray:
+        if not self.unknown:
+            return values
+        codes = pl.Series(self.unknown).cast(pl.Float64, strict=False).drop_nulls().to_numpy()
+        return np.where(np.isin(values, codes.astype(np.result_type(values, np.float32))), np.nan, values)
+
+    def _parsed(self, parse: Callable[[Sequence[str], NumberStyle], list[float]], cure: str) -> np.ndarray:
+        values = []
+        for piece, span in zip(self.pieces, self.texts.spans, strict=True):
+            try:
+                values += parse(self.texts.keys[span], piece.style)
+            except CellError as error:
+                self.refuse_text(span.start + error.position, f"{error.problem}. {cure}")
+        return np.array(values)[self.texts.codes]
+
+    def numbers(self, cure: str = "Write a plain number there, such as 1234.5.") -> np.ndarray:
+        """Finite numbers, with NaN for a blank, in the smallest type that held them."""
+        values = self.plain_numbers
+        if values is None:
+            values = self._without_unknown(self._parsed(parse_numbers, cure))
+        if values.dtype.kind == "f" and max(np.fmax.reduce(values), -np.fmin.reduce(values)) > _LARGEST:
+            problem = "is infinite or too large. Give a finite number, or empty the cell."
+            self.refuse_any(np.abs(values) > _LARGEST, problem)
+        return values
+
+    def exact_numbers(self) -> np.ndarray:
+        return widened(self.numbers())
+
+    def looks_like(self, test: Callable[[str], bool]) -> bool:
+        """Whether at least half of the filled cells pass a test, judged on up to 1,000 distinct texts."""
+        step = len(self.texts.keys) // 1000 + 1
+        sample = zip(self.texts.keys[::step], self.texts.counts[::step].tolist(), strict=True)
+        votes = [count if test(key) else -count for key, count in sample if key not in PLACEHOLDERS]
+        return bool(votes) and sum(votes) >= 0
+
+    @cached_property
+    def _numbered_days(self) -> np.ndarray | None:
+        """Dates that lost their format, which only the column's name can tell from amounts."""
+        if self.plain_numbers is None or "date" not in words(self.name):
+            return None
+        return days_from_numbers(self.plain_numbers)
+
+    @cached_property
+    def holds_dates(self) -> bool:
+        return self.looks_like(is_date) if self.plain_numbers is None else self._numbered_days is not None
+
+    def days(self, end: bool = False) -> np.ndarray:
+        """Days since 1970. One file may not show its order of day and month, so all are read together."""
+        if self._numbered_days is not None:
+            return self._numbered_days
+        try:
+            return np.array(parse_dates(self.texts.keys, end))[self.texts.codes]
+        except CellError as error:
+            self.refuse_text(error.position, f"{error.problem}. {_DATE_CURE}")
+
+    def labels(self, blanks: Iterable[str] = BLANKS) -> tuple[np.ndarray, list[str]]:
+        """Codes into sorted labels, each in its commonest spelling."""
+        texts, blanks = self.texts, frozenset(blanks)
+        uses: dict[str, dict[str, int]] = {}
+        for key, spelling, count in zip(texts.keys, texts.spellings, texts.counts.tolist(), strict=True):
+            if key not in blanks:
+                spellings = uses.setdefault(key, {})
+                spellings[spelling] = spellings.get(spelling, 0) + count
+        keys = sorted(uses, key=natural_order)
+        if all(key.lstrip("-").isdigit() for key in keys):
+            labels = keys  # whole numbers, less the '.0' that an export may have added
+        else:
+            labels = [max(sorted(uses[key]), key=uses[key].__getitem__) for key in keys]
+        code_of = {key: code for code, key in enumerate(keys)}
+        return recode(texts.codes, [code_of.get(key, MISSING_CODE) for key in texts.keys]), labels
+
+
+def recode(codes: np.ndarray, new_codes: Sequence[int]) -> np.ndarray:
+    """`new_codes[codes]` in the smallest signed type. A missing code stays missing."""
+    smallest = np.min_scalar_type(-max(new_codes, default=0) - 2)
+    return np.array([*new_codes, MISSING_CODE], smallest).take(codes)
+
+
+def widened(values: np.ndarray) -> np.ndarray:
+    """As float64, with a float32's 3.7 staying 3.7 instead of becoming 3.700000048."""
+    if values.dtype == np.float32:
+        return pl.Series(values).cast(pl.String).cast(pl.Float64).to_numpy(writable=True)
+    return values.astype(np.float64)
+
+
+def _joined(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)

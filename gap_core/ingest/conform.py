@@ -1,0 +1,118 @@
+"""New buyers or designs, typed as a fitted market's were; and typed rows as a user's table again."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from gap_core.ingest.column import Column, recode, widened
+from gap_core.ingest.keys import Keys
+from gap_core.ingest.kinds import read_amounts, read_truths
+from gap_core.ingest.periods import read_times
+from gap_core.ingest.source import Source
+from gap_core.io.text import BLANKS, PLACEHOLDERS, TRUTHS, Lookup, counted, fold, listed
+from gap_core.market import Roles
+from gap_core.schema import BOOLEAN_LEVELS, MISSING_CODE, Attribute, Table
+
+
+@dataclass(frozen=True)
+class Conformed:
+    table: Table  # levels never seen are appended to their attribute's
+    ids: list[str] | None  # of designs, where the table has them; "" for a blank
+    period: np.ndarray | None  # of buyers, where the table has them; NaN for a blank
+    notes: list[str]
+
+
+def conform(
+    source: Any, attributes: Sequence[Attribute], roles: Roles, rows_are: Literal["buyers", "designs"]
+) -> Conformed:
+    """Read a path, or a Polars or pandas table, as rows with these attributes."""
+    with TemporaryDirectory() as scratch:
+        table = Source.open([source], f"The table of {rows_are}", Path(scratch), [a.name for a in attributes])
+        known = {table.require(each.name, "the model was fitted on"): each for each in attributes}
+        table.unknown = {name: roles.missing.get(each.name, ()) for name, each in known.items()}
+
+        def read(column: Column) -> tuple[Attribute, np.ndarray]:
+            attribute = known[column.name]
+            if attribute.kind != "real":
+                return _coded(column, attribute)
+            values = read_amounts(column, declarable=False)
+            if rows_are == "buyers":
+                return attribute, values.astype(np.float32)
+            if attribute.name == roles.price:
+                column.refuse_any(values < 0, "is a negative price. Correct it, or empty the cell.")
+            return attribute, widened(values)
+
+        typed = list(table.each(list(known), read))
+        ids, period, used = None, None, set(known)
+        key = list(filter(None, map(table.find, roles.design_id)))
+        if rows_are == "designs" and len(key) == len(roles.design_id):
+            keys = Keys.read(table.read(key))
+            ids = np.array(keys.ids(), object)[keys.codes].tolist()
+            used.update(key)
+        if rows_are == "buyers" and roles.period and (name := table.find(roles.period)):
+            period = read_times(table.column(name), roles.period_is_date)
+            used.add(name)
+
+    notes = [*table.notes, *_describe(attributes, typed)]
+    if table.empty_rows:
+        notes.append(f"Skipped for being empty: {counted(table.empty_rows, 'row')}.")
+    if extra := [name for name in table.names if name not in used]:
+        notes.append(f"Columns that the model does not use were ignored: {listed(extra)}.")
+    columns = {attribute.name: values for attribute, values in typed}
+    return Conformed(Table(tuple(each for each, _ in typed), columns, table.rows), ids, period, notes)
+
+
+def _coded(column: Column, attribute: Attribute) -> tuple[Attribute, np.ndarray]:
+    if attribute.levels == BOOLEAN_LEVELS:
+        if (truths := read_truths(column)) is not None:
+            return attribute, truths
+        keys, codes = column.texts.keys, column.texts.codes
+        unclear = np.array([key not in TRUTHS and key not in PLACEHOLDERS for key in keys])
+        column.refuse_any(unclear[codes], "is neither yes nor no. Write one of them, or empty the cell.")
+        return attribute, recode(codes, [int(TRUTHS.get(key, MISSING_CODE)) for key in keys])
+    codes, labels = column.labels(BLANKS - set(map(fold, attribute.levels)))
+    lookup, levels, new_codes = Lookup(attribute.levels), list(attribute.levels), []
+    for label in labels:
+        if (code := lookup.find(label)) is None:
+            code = len(levels)
+            levels.append(label)
+        new_codes.append(code)
+    return replace(attribute, levels=tuple(levels)), recode(codes, new_codes)
+
+
+def _describe(fitted: Sequence[Attribute], typed: Sequence[tuple[Attribute, np.ndarray]]) -> list[str]:
+    notes, blanks = [], {}
+    for before, (after, values) in zip(fitted, typed, strict=True):
+        if unseen := after.levels[len(before.levels) :]:
+            rows = counted(int((values >= len(before.levels)).sum()), "row")
+            notes.append(f"'{after.name}' has levels never seen in the market, in {rows}: {listed(unseen)}.")
+        if count := int((np.isnan(values) if after.kind == "real" else values < 0).sum()):
+            blanks[after.name] = count
+    if blanks:
+        notes.append(f"Values are missing from {counted(sum(blanks.values()), 'cell')}, in {listed(blanks)}.")
+    return notes
+
+
+def to_frame(table: Table) -> pl.DataFrame:
+    """The rows in the market's own units and labels, with null for a missing value."""
+    return pl.DataFrame(
+        [_to_series(each, table.columns[each.name]).alias(each.name) for each in table.attributes]
+    )
+
+
+def _to_series(attribute: Attribute, values: np.ndarray) -> pl.Series:
+    if attribute.kind == "real":
+        series = pl.Series(widened(values), nan_to_null=True)
+        filled = values[~np.isnan(values)]
+        whole = (np.abs(filled) < 2**53).all() and (filled % 1 == 0).all()
+        return series.cast(pl.Int64) if whole else series
+    if attribute.levels == BOOLEAN_LEVELS:
+        levels = pl.Series([False, True, None])
+    else:
+        levels = pl.Series([*attribute.levels, None], dtype=pl.String)
+    return levels.gather(values.astype(np.int64))

@@ -1,0 +1,191 @@
+"""A first market file for a user's tables: guessed, tried out, and written with comments."""
+
+import glob
+import json
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from gap_core.config.market_file import Layout, check_name, find_files
+from gap_core.errors import InputError
+from gap_core.ingest.guessing import flat_design_columns, flat_key, guess_roles, shared_key
+from gap_core.ingest.notes import Notes
+from gap_core.ingest.purchases import build_market
+from gap_core.ingest.source import Source
+from gap_core.io.formats import split_sheet
+from gap_core.io.text import counted, fold, listed
+from gap_core.market import Market, StoredColumns
+from gap_core.schema import Attribute
+
+_ROLES = {
+    "buyer_id": ("household", "a buyer's rows never straddle training and test"),
+    "weight": ("survey_weight", "how much each purchase counts"),
+    "period": ("year", "when the purchase was made: a number or a date"),
+    "available_from": ("first_year", "with `period`: when each design came on offer"),
+    "available_until": ("last_year", "and when it left"),
+    "price": ("msrp", "enables revenue"),
+    "brand": ("make", "enables cannibalisation"),
+}
+
+
+@dataclass(frozen=True)
+class Draft:
+    name: str
+    purchases: str  # an absolute path or glob
+    designs: str | None
+    keys: dict[str, Any]  # those of `Layout`
+    market: Market | None  # for its attributes and counts; its buyers' values are gone
+    notes: Notes
+    problem: str | None  # why the market cannot be read as drafted
+
+    def findings(self) -> list[str]:
+        """What was guessed and what was left out, a sentence each."""
+        found = []
+        if market := self.market:
+            found.append(
+                f"{market.buyers.rows:,} purchases of {market.designs.rows:,} designs, with "
+                f"{counted(len(market.buyers.attributes), 'attribute')} of the buyer and "
+                f"{len(market.designs.attributes):,} of the design."
+            )
+        for role, names in self.keys.items():
+            found.append(f"{role}: {listed([names] if isinstance(names, str) else names, 20)}")
+        return found + self.notes.sentences()
+
+    def text(self, folder: Path) -> str:
+        """The market file, for saving in `folder`."""
+        lines = [
+            "# Check the guesses below, then give this file to `designgap run`. Paths are relative to it."
+        ]
+        lines += [_setting("name", self.name), _setting("purchases", _relative(self.purchases, folder))]
+        if self.designs:
+            lines.append(_setting("designs", _relative(self.designs, folder)))
+        lines.append(_setting("design_id", self.keys["design_id"], "a list of columns is a composite key"))
+        if not self.designs:
+            lines.append("# Where a design's rows disagree, it takes their median or their commonest label.")
+            lines.append(_setting("design_columns", self.keys["design_columns"]))
+        lines.append("")
+        for role, (example, meaning) in _ROLES.items():
+            setting = _setting(role, self.keys.get(role, example), meaning)
+            lines.append(setting if role in self.keys else f"# {setting}")
+        lines.append("# market_size = 500_000  # purchases a year, to turn shares into units")
+        return "\n".join([*lines, "", *self._left_out(), "", *self._types(), "", *_FURTHER, ""])
+
+    def _left_out(self) -> Iterable[str]:
+        used = {fold(each.name) for each in self._attributes()} | set(
+            map(fold, self.keys.get("design_columns", ()))
+        )
+        aside = {name: reason for (_, reason), names in self.notes.set_aside.items() for name in names}
+        yield "ignore = [  # columns to leave out"
+        yield from (f"    {_toml(name)},  # {why}" for name, why in aside.items() if fold(name) not in used)
+        yield "]"
+        yield "keep = [  # columns to keep though they seem to give away the design that was bought"
+        yield from (f"    # {_toml(name)},  # left out: {why}" for name, why in self.notes.leaks.items())
+        yield "]"
+        yield "subjective = []  # ratings and opinions; all else counts as objective"
+
+    def _attributes(self) -> list[Attribute]:
+        return [*self.market.designs.attributes, *self.market.buyers.attributes] if self.market else []
+
+    def _types(self) -> Iterable[str]:
+        yield '[types]  # "real", "binary" or "categorical"'
+        if not self.market:
+            yield '# postcode = "categorical"'
+            return
+        both = {fold(each.name) for each in self.market.designs.attributes}
+        both &= {fold(each.name) for each in self.market.buyers.attributes}
+        for title, table in (("The design", self.market.designs), ("The buyer", self.market.buyers)):
+            yield f"# {title}"
+            for each in table.attributes:
+                if fold(each.name) in both:
+                    yield f"# {_setting(each.name, each.kind, 'in both tables, so each infers its own')}"
+                else:
+                    yield _setting(each.name, each.kind, listed((x[:30] for x in each.levels), 3))
+
+
+_FURTHER = [
+    "[missing]  # values that stand for unknown",
+    '# income = [-99, "Prefer not to say"]',
+    "",
+    "# [splits.minivans]  # hold out a segment, to test whether it is found again",
+    '# hold_out = { body = "Minivan" }',
+]
+
+
+def _toml(value: str | Sequence[str]) -> str:
+    """JSON's strings and lists of them are TOML's too."""
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _setting(key: str, value: str | Sequence[str], comment: str = "") -> str:
+    name = key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else _toml(key)
+    shown = _toml(value[0] if key == "design_id" and len(value) == 1 else value)
+    return f"{name} = {shown}" + (f"  # {comment}" if comment else "")
+
+
+def _relative(pattern: str, folder: Path) -> str:
+    """Relative where the two share a folder below the root, so that a project can be moved."""
+    folder = folder.resolve()
+    near = Path(pattern).parts[:2] == folder.parts[:2]
+    return Path(os.path.relpath(pattern, folder) if near else pattern).as_posix()
+
+
+def _absolute(pattern: str) -> str:
+    path = Path(pattern).expanduser()
+    return str(
+        path.resolve() if split_sheet(path)[0].is_file() else Path(glob.escape(str(Path.cwd()))) / path
+    )
+
+
+def default_name(purchases: str) -> str:
+    """From the file's name or, if that says nothing, from its folder's."""
+    path = Path(purchases).absolute()
+    stem = path.name.split(".")[0]
+    if glob.has_magic(stem) or stem.casefold() in ("purchases", "sales", "data", "buyers"):
+        stem = path.parent.name
+    name = "-".join(re.findall(r"\w+", stem.casefold())).encode()[:60].decode(errors="ignore").strip("-")
+    try:
+        check_name(name, "market name")
+    except InputError:
+        return "market"
+    return name
+
+
+def draft_market(
+    name: str,
+    purchases: str,
+    designs: str | None = None,
+    design_id: Sequence[str] = (),
+    design_columns: Sequence[str] = (),
+) -> Draft:
+    """Guess what is not given, and read the market as `ingest` would."""
+    check_name(name, "market name")
+    if designs and design_columns:
+        raise InputError("Give a table of designs or --design-columns, not both.")
+    design_files = find_files((designs,), Path()) if designs else []
+    matched = find_files((purchases,), Path())
+    with TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        files = [path for path in matched if path not in design_files] or matched
+        bought = Source.open(files, "purchases", scratch, design_id)
+        listing = Source.open(design_files, "designs", scratch, design_id) if designs else None
+        key = [(listing or bought).require(each, "--design-id names") for each in design_id]
+        keys: dict[str, Any]
+        if listing:
+            keys = {"design_id": key or shared_key(bought, listing)}
+            described = listing.names
+        else:
+            keys = {"design_id": key or flat_key(bought)}
+            described = [bought.require(each, "--design-columns names") for each in design_columns]
+            keys["design_columns"] = described = described or flat_design_columns(bought, keys["design_id"])
+        keys |= guess_roles(bought, listing, keys["design_id"], described)
+        notes, market, problem = Notes(), None, None
+        try:
+            layout = Layout.checked(keys, "The drafted market file")
+            market = build_market(name, layout, bought, listing, StoredColumns(scratch / "buyers"), notes)
+        except InputError as error:
+            problem = str(error)
+    return Draft(name, _absolute(purchases), designs and _absolute(designs), keys, market, notes, problem)

@@ -1,0 +1,119 @@
+"""Ids: matching a design's across tables, and hashing a buyer's."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from hashlib import blake2b
+
+import numpy as np
+
+from gap_core.ingest.column import Column
+from gap_core.io.text import BLANKS, as_stored_number, fold
+from gap_core.schema import Attribute
+
+_LONGEST_INTEGER = 18  # digits that always fit 64 bits
+_ROUNDED = re.compile(r"[0-9][.,][0-9]{1,5}[eE]\+[1-9][0-9]")
+_BLOCK = 2**15  # rows whose temporaries stay in the cache
+
+
+@dataclass(frozen=True)
+class Keys:
+    """A key of one column or several, as codes into its distinct values in a fixed order."""
+
+    codes: np.ndarray
+    values: list[tuple[str, ...]]  # a blank part is ""
+
+    @classmethod
+    def read(cls, columns: Sequence[Column]) -> "Keys":
+        codes, values = np.zeros(1, np.int64), [tuple[str, ...]()]
+        for column in columns:
+            part_codes, labels = column.labels(blanks=[""])
+            rounded = np.array([*(bool(_ROUNDED.fullmatch(label)) for label in labels), False])
+            if rounded.any():
+                problem = (
+                    "is an id that a spreadsheet has rounded. Export the column again, formatted as text."
+                )
+                column.refuse_any(rounded[part_codes], problem)
+            labels = ["", *labels]
+            pairs = codes * len(labels) + part_codes + 1
+            if len(values) * len(labels) <= len(pairs):
+                used = np.bincount(pairs) > 0
+                found, codes = np.flatnonzero(used), (np.cumsum(used) - 1)[pairs]
+            else:
+                found, codes = np.unique(pairs, return_inverse=True)
+            values = [(*values[pair // len(labels)], labels[pair % len(labels)]) for pair in found.tolist()]
+        return cls(codes, values)
+
+    def ids(self) -> list[str]:
+        """One text for each value. Parts are joined by a space, or by ' / ' where two ids would clash."""
+        ids = [" ".join(filter(None, value)) for value in self.values]
+        return ids if len(set(map(fold, ids))) == len(ids) else [" / ".join(value) for value in self.values]
+
+
+def is_blank(value: tuple[str, ...]) -> bool:
+    return all(fold(part) in BLANKS for part in value)
+
+
+def mix(keys: np.ndarray) -> np.ndarray:
+    """Scatter 64-bit numbers (the finalizer of MurmurHash3)."""
+    shift = np.uint64(33)
+    for factor in (0xFF51AFD7ED558CCD, 0xC4CEB9FE1A85EC53):
+        keys = (keys ^ (keys >> shift)) * np.uint64(factor)
+    return keys ^ (keys >> shift)
+
+
+def _digest(key: str) -> int:
+    """A whole number stands for itself, so that the id 7 is the same stored as a number or as '007'."""
+    key = as_stored_number(key)
+    if key.isascii() and key.isdigit() and len(key) <= _LONGEST_INTEGER:
+        return int(key)
+    return int.from_bytes(blake2b(key.encode(), digest_size=8).digest())
+
+
+def hash_labels(labels: Sequence[str]) -> np.ndarray:
+    return mix(np.fromiter((_digest(fold(label)) for label in labels), np.uint64, len(labels)) + np.uint64(1))
+
+
+def hash_ids(columns: Sequence[Column]) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's hash of its id, and whether the row has no id."""
+    hashes, blank = np.zeros(1, np.uint64), np.ones(1, bool)
+    for column in columns:
+        values = column.plain_numbers
+        if values is not None and values.dtype.kind in "iu" and 0 <= values.min() <= values.max() < 10**18:
+            digests, empty = values.astype(np.uint64), np.zeros(1, bool)
+        else:
+            keys, codes = column.texts.keys, column.texts.codes
+            digests = np.fromiter(map(_digest, keys), np.uint64, len(keys))[codes]
+            empty = np.fromiter((key in BLANKS for key in keys), bool, len(keys))[codes]
+        hashes, blank = mix(hashes + digests + np.uint64(1)), blank & empty
+    return hashes, np.broadcast_to(blank, hashes.shape)
+
+
+class RowHasher:
+    """Hashes purchases by what they say, for want of a buyer id. Their order and their file play no part."""
+
+    def __init__(self, wanted: np.ndarray) -> None:
+        self._rows = slice(None) if wanted.all() else np.flatnonzero(wanted)
+        self._sums = np.zeros(int(wanted.sum()), np.uint64)
+
+    def add(self, attribute: Attribute, values: np.ndarray, undo: bool = False) -> None:
+        factor = hash_labels([attribute.name]) | np.uint64(1)
+        factor = -factor if undo else factor
+        level_terms = np.append(hash_labels(attribute.levels) * factor, np.uint64(0))
+        values = values[self._rows]
+        for start in range(0, len(values), _BLOCK):
+            block, sums = values[start : start + _BLOCK], self._sums[start : start + _BLOCK]
+            if attribute.kind == "real":
+                # Adding zero makes -0 into 0, and fmin gives every NaN one bit pattern.
+                sums += np.fmin(block.astype(np.float32) + 0, np.inf).view(np.uint32) * factor
+            else:
+                sums += level_terms.take(block)
+
+    def hashes(self) -> np.ndarray:
+        """Rows that are alike in everything are numbered, so that they do not all fall on one side."""
+        order = np.argsort(self._sums, kind="stable")
+        ordered, position = self._sums[order], np.arange(len(order), dtype=np.uint64)
+        is_first = np.append(True, ordered[1:] != ordered[:-1])
+        hashes = np.empty_like(ordered)
+        hashes[order] = mix(mix(ordered) + position - np.maximum.accumulate(position * is_first))
+        return hashes

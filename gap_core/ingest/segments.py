@@ -1,0 +1,154 @@
+"""Designs picked out by their attributes, and the splits that hold such designs out."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from gap_core.config.market_file import DatedSplitRule
+from gap_core.config.settings import SplitRule, Value
+from gap_core.errors import InputError, suggestion
+from gap_core.ingest.periods import is_year, show_period
+from gap_core.io.dates import in_years, is_date, parse_dates, year_start
+from gap_core.io.limits import MIN_FITTED_DESIGNS
+from gap_core.io.numerals import CellError, NumberStyle, parse_numbers
+from gap_core.io.text import TRUTHS, Lookup, counted, find_name, fold, spell
+from gap_core.market import Market
+from gap_core.schema import BOOLEAN_LEVELS, Attribute, Table
+from gap_core.splits import Side, Split, random_designs, random_seed, split_purchases
+
+
+def find_attribute(attributes: Sequence[Attribute], name: str) -> Attribute:
+    by_name = {each.name: each for each in attributes}
+    return by_name[find_name(name, list(by_name), f"'{name}' is not one of the market's attributes.")]
+
+
+def parse_value(attribute: Attribute, value: Value) -> float:
+    """A real attribute's number, or the code of a known level, from a value as a user would type it."""
+    text = spell(value)
+    key = fold(text)
+    if attribute.kind == "real":
+        try:
+            if is_date(key):
+                return float(in_years(np.array(parse_dates([key])))[0])
+            number = parse_numbers([key], NumberStyle())[0]
+        except CellError:
+            number = np.nan
+        if not np.isfinite(number):
+            raise InputError(f"'{attribute.name}' is a number, and '{text}' is not. Give one such as 1234.5.")
+        return number
+    code = Lookup(attribute.levels).find(text)
+    if code is None and key in TRUTHS and (attribute.levels == BOOLEAN_LEVELS or isinstance(value, bool)):
+        alike = (
+            code for code, level in enumerate(attribute.levels) if TRUTHS.get(fold(level)) == TRUTHS[key]
+        )
+        code = next(alike, None)
+    if code is None:
+        raise InputError(f"'{attribute.name}' has no level '{text}'. {suggestion(text, attribute.levels)}")
+    return float(code)
+
+
+def matching_rows(table: Table, conditions: Mapping[str, Value | list[Value]]) -> np.ndarray:
+    """The rows that meet every condition. A list is any of its values, and "LOW:HIGH" a range of a real."""
+    matches = np.ones(table.rows, bool)
+    for name, wanted in conditions.items():
+        attribute = find_attribute(table.attributes, name)
+        column = table.columns[attribute.name]
+        meets = np.zeros(table.rows, bool)
+        for value in wanted if isinstance(wanted, list | tuple) else [wanted]:
+            if attribute.kind == "real" and isinstance(value, str) and ":" in value:
+                ends = zip(value.split(":", 1), (-np.inf, np.inf), strict=True)
+                low, high = (
+                    parse_value(attribute, end) if end.strip() else open_end for end, open_end in ends
+                )
+                if low > high:
+                    raise InputError(
+                        f"The range of '{attribute.name}' is '{value}'. Put the lower end first."
+                    )
+                meets |= (column >= low) & (column <= high)
+            else:
+                meets |= column == parse_value(attribute, value)
+        matches &= meets
+    return matches
+
+
+def make_split(market: Market, name: str, rule: SplitRule | None = None) -> Split:
+    """The split `all`, `random-N`, or the one that `rule` declares."""
+    count, launched_from = market.designs.rows, None
+    design_side = np.zeros(count, np.int8)
+    if rule is not None:
+        try:
+            if rule.launched_from is not None:
+                launched_from = _on_period_scale(market, rule, rule.launched_from)
+                held_out = _launches(market) >= launched_from
+            else:
+                held_out = _segment(market, rule.hold_out or {})
+        except InputError as error:
+            raise InputError(f"The split '{name}' of '{market.name}': {error}") from None
+        design_side[held_out] = Side.TEST
+    elif random_seed(name) is not None:
+        tenth = max(2, round(count / 10))
+        design_side = random_designs(market, name, test=tenth - tenth // 2, validation=tenth // 2)
+    elif name != "all":
+        raise InputError(f"There is no split '{name}'. {suggestion(name, ['all', 'random-0'])}")
+    split = split_purchases(market, name, design_side, launched_from)
+    _check_split(market, split, rule)
+    return split
+
+
+def _segment(market: Market, conditions: Mapping[str, Value | list[Value]]) -> np.ndarray:
+    """Conditions may also name designs by a one-column id."""
+    designs, key = market.designs, market.roles.design_id
+    if len(key) == 1 and key[0] not in designs.columns:
+        attributes = (*designs.attributes, Attribute(key[0], "categorical", tuple(market.design_ids)))
+        designs = Table(attributes, {**designs.columns, key[0]: np.arange(designs.rows)}, designs.rows)
+    return matching_rows(designs, conditions)
+
+
+def _on_period_scale(market: Market, rule: SplitRule, launched_from: float) -> float:
+    if market.roles.period is None:
+        raise InputError("`launched_from` needs `period`. Name the purchases' column that says when.")
+    if isinstance(rule, DatedSplitRule):
+        if not market.roles.period_is_date:
+            raise InputError(
+                f"`launched_from` is a date, but '{market.roles.period}' holds numbers. Give one."
+            )
+        return launched_from
+    if not market.roles.period_is_date:
+        return launched_from
+    if not is_year(np.array(launched_from)):
+        raise InputError(f"'{market.roles.period}' holds dates. Give `launched_from` as a date or a year.")
+    return float(year_start(np.array(launched_from, float)))
+
+
+def _launches(market: Market) -> np.ndarray:
+    """When each design came on offer: as stated, else at its first purchase, else before all periods."""
+    first_sale = np.full(market.designs.rows, np.inf)
+    np.minimum.at(first_sale, market.choice, market.period)
+    first_sale[np.isinf(first_sale)] = -np.inf
+    return np.where(np.isfinite(market.available_from), market.available_from, first_sale)
+
+
+def _check_split(market: Market, split: Split, rule: SplitRule | None) -> None:
+    subject = f"The split '{split.name}' of '{market.name}'"
+    left = len(split.designs(Side.FIT))
+    cure = "Change its `hold_out`." if rule else "Add designs."
+    if split.launched_from is not None:
+        span = [
+            show_period(end, market.roles.period_is_date)
+            for end in (market.period.min(), market.period.max())
+        ]
+        cure = f"The purchases run from {span[0]} to {span[1]}: change its `launched_from`."
+    if rule and left == market.designs.rows:
+        raise InputError(f"{subject} holds out no design. {cure}")
+    if left < MIN_FITTED_DESIGNS:
+        outcome = f"leaves only {counted(left, 'design')}" if left else "holds out every design, leaving none"
+        raise InputError(f"{subject} {outcome} to learn from. {cure}")
+    weight = np.bincount(split.row_side, market.weight, minlength=len(Side))
+    if rule and not weight[Side.ENTRANT]:
+        raise InputError(f"{subject} holds out only designs that nobody bought, so it tests nothing. {cure}")
+    if not (weight[Side.FIT] and weight[Side.VALIDATION]):
+        cure = cure if rule else "Add purchases, or check `buyer_id`."
+        raise InputError(
+            f"{subject} leaves too few buyers to fit and validate a model: "
+            f"{counted(len(split.training_rows), 'purchase')}. {cure}"
+        )

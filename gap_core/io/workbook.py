@@ -1,0 +1,95 @@
+"""Spreadsheets. Cells keep their own types, so one word among numbers costs no precision."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from gap_core.errors import InputError
+from gap_core.io.limits import MIN_DESIGNS, check_size
+from gap_core.io.numerals import is_number, number_style
+from gap_core.io.parts import HEAD_ROWS, Part, find_header
+from gap_core.io.text import find_name, fold, listed, spell
+
+
+def workbook_part(path: Path, sheet_name: str | None, needed: Sequence[str]) -> Part:
+    """The sheet of that name, else the one visible sheet that has most of the `needed` columns."""
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            names = [
+                each.name
+                for each in book.sheets_metadata
+                if each.visible == SheetVisibleEnum.Visible and each.typ == SheetTypeEnum.WorkSheet
+            ]
+            if sheet_name:
+                names = [find_name(sheet_name, book.sheet_names, f"{path} has no sheet '{sheet_name}'.")]
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=True) for name in names]
+    except (CalamineError, OSError) as error:
+        raise InputError(f"{path} is not a readable workbook ({error}). Save it again as xlsx.") from None
+    sheet = _choose(path, sheets, needed)
+    label = f"{path}, sheet '{sheet.name}'" if len(sheets) > 1 or sheet_name else str(path)
+    check_size(label, sheet.height, sheet.width)
+    head = _head(sheet)
+    top = find_header(head, label)
+    cells = sheet.to_python(skip_empty_area=False)
+    # A cell merged down several rows, such as a brand beside its models, speaks for each of them.
+    for (first, column), (last, _) in sheet.merged_cell_ranges or ():
+        if first > top and column < len(head[top]):
+            for row in cells[first + 1 : last + 1]:
+                row[column] = cells[first][column]
+    rows, skipped = [], []
+    for number, row in enumerate(cells[top + 1 :], top + 2):
+        if all(isinstance(cell, str) and not cell.strip() for cell in row):
+            skipped.append(number)
+        else:
+            rows.append(row)
+    columns = [_column(column) for column in zip(*rows, strict=True)]
+    style = number_style({fold(cell) for row in rows[:HEAD_ROWS] for cell in row if isinstance(cell, str)})
+    return Part(
+        label, head[top], len(rows), lambda wanted: [columns[i] for i in wanted], style, top + 2, skipped
+    )
+
+
+def _head(sheet: CalamineSheet) -> list[list[str]]:
+    return [list(map(spell, row)) for row in sheet.to_python(skip_empty_area=False, nrows=HEAD_ROWS)]
+
+
+def _choose(path: Path, sheets: Sequence[CalamineSheet], needed: Sequence[str]) -> CalamineSheet:
+    wanted = set(map(fold, needed))
+
+    def fitness(sheet: CalamineSheet) -> tuple[int, bool, bool]:
+        head = _head(sheet)
+        if not any(cell.strip() for row in head for cell in row):
+            return 0, False, False
+        header = set(map(fold, head[find_header(head, str(path))])) - {""}
+        return len(wanted & header), not wanted and len(header) > 1 and sheet.height > MIN_DESIGNS, True
+
+    if not sheets:
+        raise InputError(f"{path} has no visible sheet. Save it again with one.")
+    scores = list(map(fitness, sheets))
+    best = [sheet for sheet, score in zip(sheets, scores, strict=True) if score == max(scores)]
+    if len(best) > 1 and any(max(scores)[:2]):
+        raise InputError(
+            f"{path} has several sheets that could be the table: {listed(each.name for each in best)}. "
+            f"Name the one to read, as in '{path.name}#{best[0].name}'."
+        )
+    return best[0]
+
+
+def _column(cells: Sequence[Any]) -> pa.ChunkedArray:
+    cells = [None if cell == "" else cell for cell in cells]
+    if set(map(type, cells)) <= {float, int, type(None)}:
+        return pa.chunked_array([pl.Series(cells, dtype=pl.Float64).to_arrow()])
+    if any(isinstance(cell, str) and "," in cell and is_number(fold(cell)) for cell in set(cells)):
+        cells = [_without_decimal_mark(cell) if type(cell) is float else cell for cell in cells]
+    return pa.chunked_array([pl.Series([spell(cell) or None for cell in cells], dtype=pl.String).to_arrow()])
+
+
+def _without_decimal_mark(number: float) -> str:
+    """2.5 as '25e-1', which means the same whichever mark the text cells around it use."""
+    sign, digits, exponent = Decimal(repr(number)).as_tuple()
+    return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"

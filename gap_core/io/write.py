@@ -1,0 +1,89 @@
+"""Result tables, written so that a spreadsheet shows text as text and never runs it."""
+
+import gzip
+from datetime import datetime
+from pathlib import Path
+from uuid import uuid4
+
+import polars as pl
+
+from gap_core.errors import InputError
+from gap_core.io.formats import WRITABLE, extension
+
+_SHEET_ROWS, _SHEET_COLUMNS = 1_048_575, 16_384
+_FORMULA = r"^\s*[=+\-@]"
+_NEGATIVE_NUMBER = r"^-[0-9]+(\.[0-9]+)?$"
+
+
+def check_output_path(path: Path) -> None:
+    """Refuse a path that `write_table` could not write, before any work is spent."""
+    extension(path, WRITABLE)
+    if not path.parent.is_dir():
+        raise InputError(f"The folder {path.parent} does not exist. Create it, or write somewhere else.")
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file.")
+
+
+def write_table(frame: pl.DataFrame, path: Path) -> None:
+    """Write in the format that the extension names. The file appears whole or not at all."""
+    check_output_path(path)
+    kind = extension(path, WRITABLE)
+    if kind == ".xlsx" and (frame.height > _SHEET_ROWS or frame.width > _SHEET_COLUMNS):
+        raise InputError(
+            f"{path} would have {frame.height:,} rows and {frame.width:,} columns, more than a sheet holds. "
+            "Write .parquet or .csv instead."
+        )
+    partial = path.with_name(f".{uuid4().hex}.partial")
+    try:
+        partial.touch()
+        if kind == ".parquet":
+            frame.write_parquet(partial)
+        elif kind == ".xlsx":
+            _write_sheet(frame, partial)
+        else:
+            _write_delimited(frame, partial, "\t" if ".tsv" in kind else ",", kind.endswith(".gz"))
+        partial.replace(path)
+    except OSError as error:
+        raise InputError(
+            f"{path} cannot be written: {error.strerror or error}. Close it, or write somewhere else."
+        ) from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _disarmed(texts: pl.Series) -> pl.Series:
+    """An apostrophe before what a spreadsheet would run. The reader takes it off again."""
+    plain = texts.alias("")  # Polars would take a name such as `^a$` for a pattern
+    runs = plain.str.contains(_FORMULA) & ~plain.str.contains(_NEGATIVE_NUMBER)
+    return ("'" + plain).zip_with(runs.fill_null(False), plain).alias(texts.name)
+
+
+def _write_delimited(frame: pl.DataFrame, path: Path, separator: str, zipped: bool) -> None:
+    header = _disarmed(pl.Series(frame.columns, dtype=pl.String))
+    texts = [
+        _disarmed(each.cast(pl.String))
+        for each in frame
+        if each.dtype in (pl.String, pl.Categorical, pl.Enum)
+    ]
+    frame = frame.with_columns(texts)
+    frame.columns = header.to_list()
+    # Without the mark Excel garbles accents; plain ASCII needs none, which spares scripts from it.
+    bom = any(each.alias("").str.contains(r"[^\x00-\x7f]").any() for each in [header, *texts])
+    with path.open("wb") as file, gzip.GzipFile("", "wb", 3, file, mtime=0) if zipped else file as stream:
+        frame.write_csv(stream, separator=separator, include_bom=bom)  # type: ignore[arg-type]
+
+
+def _write_sheet(frame: pl.DataFrame, path: Path) -> None:
+    from xlsxwriter import Workbook
+
+    options = {"constant_memory": True, "nan_inf_to_errors": True, "use_zip64": True}
+    with Workbook(path, options | {"default_date_format": "yyyy-mm-dd"}) as book:
+        book.set_properties({"created": datetime(2000, 1, 1)})  # so that equal tables give equal files
+        sheet = book.add_worksheet()
+        sheet.add_write_handler(str, type(sheet).write_string)
+        sheet.freeze_panes(1, 0)
+        for position, name in enumerate(frame.columns):
+            sheet.set_column(position, position, min(40, max(12, len(name) + 2)))
+        sheet.write_row(0, 0, frame.columns, book.add_format({"bold": True}))
+        for number, row in enumerate(frame.fill_nan(None).iter_rows(), 1):
+            sheet.write_row(number, 0, row)

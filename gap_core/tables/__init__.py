@@ -1,1 +1,0 @@
-"""Users' tables and market files: reading, typing, checking and writing them."""

@@ -1,0 +1,85 @@
+"""A small clean market, and ways to save it and compare what is read back."""
+
+import csv
+import io
+import json
+
+import numpy as np
+import polars as pl
+
+from gap_core.config.market_file import read_market_file
+from gap_core.ingest.conform import to_frame
+from gap_core.ingest.purchases import ingest, market_from_tables
+
+
+def sample_tables(rows=300, count=12, seed=0):
+    rng = np.random.default_rng(seed)
+    designs = pl.DataFrame(
+        {
+            "model": [f"Model {chr(65 + index % 26)}{index:03d}" for index in range(count)],
+            "make": [["Citroën", "Opel", "Fiat"][index % 3] for index in range(count)],
+            "body": [["Van", "Sedan", "SUV", "Coupé"][index % 4] for index in range(count)],
+            "price": 12_500 + 1_750 * rng.permutation(count),
+            "litres": (1 + 3 * rng.random(count)).round(1) + 0.05,
+            "hybrid": [index % 5 == 0 for index in range(count)],
+        }
+    ).with_columns(pl.col("litres").round(2))
+    purchases = pl.DataFrame(
+        {
+            "model": designs["model"].gather(
+                np.append(np.arange(count), rng.integers(0, count, rows - count))
+            ),
+            "age": rng.integers(18, 90, rows),
+            "income": (1000 + 90_000 * rng.random(rows)).round(2),
+            "saves": rng.integers(0, 60, rows) / 100,
+            "urban": rng.random(rows) < 0.4,
+            "region": rng.choice(["North", "South, coast", "Île-de-France"], rows),
+        }
+    ).with_columns(pl.when(pl.int_range(rows) % 17 != 3).then(pl.col("age")))
+    return purchases, designs
+
+
+def market_of(purchases, designs=None, **keys):
+    return market_from_tables(purchases, designs, **{"design_id": "model"} | keys)
+
+
+def as_text(frame, delimiter=",", cell=None, **options):
+    """CSV text, with `cell(name, value)` choosing how each value is typed."""
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=delimiter, **{"lineterminator": "\n"} | options)
+    writer.writerow(frame.columns)
+    for row in frame.iter_rows(named=True):
+        writer.writerow([cell(name, value) if cell else value for name, value in row.items()])
+    return text.getvalue()
+
+
+def ingested(folder, **keys):
+    keys = {
+        "name": "cars",
+        "purchases": "purchases.csv",
+        "designs": "designs.csv",
+        "design_id": "model",
+    } | keys
+    (folder / "market.toml").write_text(
+        "\n".join(f"{key} = {json.dumps(value)}" for key, value in keys.items())
+    )
+    return ingest(read_market_file(folder / "market.toml"), folder / "typed")
+
+
+def with_cell(frame, name, row, text):
+    return frame.with_columns(frame[name].cast(pl.String).scatter(row, text))
+
+
+def names(table):
+    return [each.name for each in table.attributes]
+
+
+def contents(market):
+    """All that a market says, with the letter case of column names left aside."""
+
+    def columns(table):
+        frame = to_frame(table)
+        return {a.name.lower(): (a.kind, a.levels, frame[a.name].to_list()) for a in table.attributes}
+
+    arrays = {name: getattr(market, name).tolist() for name in market._ARRAYS}
+    return arrays | {"ids": list(market.design_ids)} | columns(market.buyers) | columns(market.designs)
