@@ -7,8 +7,9 @@ from typing import Self
 
 import numpy as np
 
+from gap_core.errors import InputError
 from gap_core.schema import Attribute, Table
-from gap_core.storage import load_bundle, save_bundle
+from gap_core.storage import is_bundle, load_bundle, save_bundle
 
 
 class StoredColumns(Mapping[str, np.ndarray]):
@@ -68,7 +69,10 @@ class Market:
     def save(self, folder: Path) -> None:
         """Write the market. Buyer columns that already stand in `folder / "buyers"` stay as they are."""
         columns = self.buyers.columns
-        if not (isinstance(columns, StoredColumns) and columns.folder == folder / "buyers"):
+        if not (
+            isinstance(columns, StoredColumns) and columns.folder.resolve() == (folder / "buyers").resolve()
+        ):
+            check_market_folder(folder)
             columns = StoredColumns(folder / "buyers")
             for attribute in self.buyers.attributes:
                 columns[attribute.name] = self.buyers.columns[attribute.name]
@@ -101,3 +105,23 @@ class Market:
             notes=fields["notes"],
             **{name: arrays[name] for name in cls._ARRAYS},
         )
+
+
+def check_market_folder(folder: Path) -> None:
+    """Refuse a folder in which a market would take the place of something that is not an earlier market."""
+    names = ("market.json", "market.safetensors", "buyers")
+    if not is_bundle(folder, "market") and (taken := [name for name in names if (folder / name).exists()]):
+        raise InputError(
+            f"{folder / taken[0]} is already there, and designgap did not make it. Give the typed market a "
+            "folder of its own."
+        )
+
+
+def move_market(staged: Path, folder: Path) -> None:
+    """Put a saved market in place of the one in `folder`. Other files there stay as they are."""
+    (folder / "buyers").mkdir(parents=True, exist_ok=True)
+    for path in (folder / "buyers").glob("*.npy"):
+        if path.stem.isdigit():
+            path.unlink()
+    for path in (*staged.glob("buyers/*"), *staged.glob("market.*")):
+        path.replace(folder / path.relative_to(staged))

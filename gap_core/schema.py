@@ -20,10 +20,18 @@ class Attribute:
     kind: Kind
     levels: tuple[str, ...] = ()
     subjective: bool = False
+    unit: str = ""  # of a real whose cells named one, such as "kg"
+    option: str = ""  # of a yes or no that stands for one answer to "tick all that apply"
+    listed_in: str = ""  # the column that lists such answers, where they share one
+
+    @property
+    def column(self) -> str:
+        """The name of the user's column that it comes from."""
+        return self.listed_in or self.name
 
     @classmethod
     def from_fields(cls, fields: Mapping[str, Any]) -> Self:
-        return cls(fields["name"], fields["kind"], tuple(fields["levels"]), fields["subjective"])
+        return cls(**{**fields, "levels": tuple(fields["levels"])})
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The stored form of every artefact: `NAME.json` and `NAME.safetensors`, versioned and checksummed."""
 
 import json
+import re
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
@@ -25,6 +26,15 @@ def save_bundle(folder: Path, name: str, fields: Mapping[str, Any], arrays: Mapp
     folder.mkdir(parents=True, exist_ok=True)
     (folder / f"{name}.safetensors").write_bytes(tensors)
     (folder / f"{name}.json").write_text(json.dumps(header), encoding="utf-8")
+
+
+def is_bundle(folder: Path, name: str) -> bool:
+    """Whether `save_bundle` wrote this, in any version, so that a newer one may take its place."""
+    path = folder / f"{name}.json"
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return re.match(rb'\{"format_version": \d+, "checksum"', file.read(64)) is not None
 
 
 def load_bundle(folder: Path, name: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

@@ -1,6 +1,5 @@
 """The market file: where a market's tables are, what their columns mean, and how to study it."""
 
-import glob
 import re
 import tomllib
 from collections.abc import Mapping
@@ -15,12 +14,14 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from gap_core.config.settings import ModelSettings, SearchSettings, SplitRule, Value
 from gap_core.errors import InputError, suggestion
 from gap_core.io.dates import days
-from gap_core.io.decoding import open_text
-from gap_core.io.formats import split_sheet
+from gap_core.io.formats import find_files, split_sheet
+from gap_core.io.text_files import open_text
 from gap_core.schema import Kind
 from gap_core.splits import random_seed
 
 _RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+_OTHER_KINDS = dict.fromkeys(["quantity", "region", "potential_buyers"], "sales totals")
+_OTHER_KINDS |= dict.fromkeys(["choices", "task_id", "chosen"], "choice tasks")
 
 
 def check_name(text: str, what: str) -> None:
@@ -158,28 +159,6 @@ class MarketSpec(Layout):
         return SplitRule(split.hold_out, split.launched_from)
 
 
-def find_files(patterns: tuple[str, ...], folder: Path, context: str = "") -> list[Path]:
-    """The files that paths or globs name, in order, without hidden files and Excel's lock files."""
-    found: set[Path] = set()
-    for pattern in patterns:
-        named, sheet = split_sheet(Path(pattern.replace("\\", "/")).expanduser())
-        pattern = str(named)
-        if (folder / pattern).is_file():
-            matches = [folder / pattern]
-        else:
-            paths = (folder / each for each in glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
-            matches = [path for path in paths if path.is_file() and not path.name.startswith("~$")]
-        if not matches:
-            wanted = folder / pattern
-            beside = [path.name for path in wanted.parent.glob("*.*")]
-            hint = suggestion(wanted.name, beside) if beside else "Check the path."
-            if wanted.is_dir():
-                hint = f"That is a folder: name its files, as in '{pattern}/*.csv'."
-            raise InputError(f"{context}There is no file {wanted}. {hint}")
-        found.update(Path(f"{path.resolve()}#{sheet}") if sheet else path.resolve() for path in matches)
-    return sorted(found)
-
-
 def _explain(error: Mapping[str, Any], model: type[BaseModel]) -> str:
     place = [str(part) for part in error["loc"] if isinstance(part, str)]
     top_level = [name for name in model.model_fields if name != "path"]
@@ -196,6 +175,8 @@ def _explain(error: Mapping[str, Any], model: type[BaseModel]) -> str:
             return f"`{key}` stands under [{'.'.join(table)}]. Move it above the first [table]."
         if home := next((name for name, keys in tables.items() if key in keys), None):
             return f"`{key}` belongs under [{'splits.NAME' if home == 'splits' else home}]. Move it there."
+        if not table and key in _OTHER_KINDS:
+            return f"`{key}` belongs to {_OTHER_KINDS[key]}. designgap reads only tables with a purchase in each row."
         known = tables[table[0]] if table else top_level
         return f"`{'.'.join(place)}` is not a setting. {suggestion(key, known)}"
     # Pydantic ends the place of a failed union with the member's type, which is not the user's word.

@@ -10,8 +10,8 @@ import numpy as np
 
 from gap_core.config.settings import Value
 from gap_core.errors import InputError, suggestion
-from gap_core.io.decoding import open_text
 from gap_core.io.text import spell
+from gap_core.io.text_files import open_text
 
 
 @dataclass(frozen=True)

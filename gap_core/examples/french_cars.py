@@ -10,7 +10,7 @@ from urllib.request import urlopen
 import polars as pl
 
 from gap_core.errors import DesignGapError, InputError
-from gap_core.io.decoding import refusing_unreadable
+from gap_core.io.text_files import refusing_unreadable
 from gap_core.io.write import write_table
 
 URL = (

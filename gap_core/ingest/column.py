@@ -1,7 +1,7 @@
 """One column of a user's table, read as numbers, dates or labels whichever way it was stored."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NoReturn
 
@@ -11,15 +11,34 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gap_core.errors import InputError
-from gap_core.io.dates import days_from_numbers, is_date, parse_dates
-from gap_core.io.numerals import CellError, NumberStyle, parse_numbers
+from gap_core.io.dates import are_dates, days_from_numbers, parse_dates
+from gap_core.io.numerals import CellError, NumberStyle, is_currency, parse_numbers
 from gap_core.io.text import BLANKS, PLACEHOLDERS, clean, fold, natural_order, spell, words
+from gap_core.io.units import in_one_unit
 from gap_core.schema import MISSING_CODE
 
 _DATE_CURE = 'Write dates as 2024-01-31; or, if these are labels, make the type "categorical".'
 _LARGEST = np.finfo(np.float32).max
 _BARE_BLANKS = {*PLACEHOLDERS, *map(str.upper, PLACEHOLDERS)}
 _BARE_BLANK_ARRAY = pl.Series(sorted(_BARE_BLANKS)).to_arrow()
+PLAIN_NUMBER_CURE = "Write a plain number there, such as 1234.5."
+
+
+class ColumnError(InputError):
+    """A fault in one column. The cure stands apart, so that a message about many columns gives it once."""
+
+    def __init__(self, finding: str, cure: str = "") -> None:
+        super().__init__(f"{finding} {cure}".replace(" \n", "\n").strip())
+        self.finding, self.cure = finding, cure
+
+
+def all_at_once(errors: Sequence[InputError]) -> InputError:
+    """One refusal that names every column at fault."""
+    if len(errors) == 1:
+        return errors[0]
+    faults = [each if isinstance(each, ColumnError) else ColumnError(str(each)) for each in errors]
+    cures = dict.fromkeys(each.cure for each in faults if each.cure)
+    return ColumnError("\n".join(each.finding for each in faults), "\n".join(["", *cures]))
 
 
 @dataclass(frozen=True)
@@ -32,12 +51,7 @@ class Piece:
     @cached_property
     def _encoded(self) -> tuple[np.ndarray, pa.Array]:
         """Codes into the distinct values. One past the last is the blank."""
-        array = self.array
-        if pa.types.is_timestamp(array.type):
-            array = pa.chunked_array([pl.Series(array).dt.date().to_arrow()])
-        elif array.type in (pa.string_view(), pa.null()):
-            array = array.cast(pa.large_string())
-        encoded = array.dictionary_encode().combine_chunks()
+        encoded = self.array.dictionary_encode().combine_chunks()
         codes = pl.Series(encoded.indices).cast(pl.Int32)
         return (
             codes.fill_null(len(encoded.dictionary)) if codes.has_nulls() else codes
@@ -67,11 +81,7 @@ class Piece:
             return series.to_numpy() / np.timedelta64(1, "D")
         if series.dtype == pl.Boolean:
             return series.cast(pl.Int8).to_numpy()
-        return (
-            series.cast(pl.Float64).to_numpy()
-            if series.dtype.is_numeric() or series.dtype == pl.Null
-            else None
-        )
+        return series.cast(pl.Float64).to_numpy() if series.dtype.is_numeric() else None
 
     def _cast(self, texts: pa.ChunkedArray) -> np.ndarray | None:
         """The quick way, for bare numbers among bare blanks."""
@@ -90,10 +100,23 @@ class Piece:
             values = pl.Series(pc.cast(texts, pa.float64())).to_numpy()
         except pa.ArrowInvalid:
             return None
+        if _may_be_thousands(texts):
+            return None
         # Leading zeros mark a code, not an amount.
         from_zero = texts.filter(pc.starts_with(texts, "0"))
         whole = pc.unique(from_zero.filter(pc.ascii_is_decimal(from_zero)))
         return values if whole[:2].to_pylist() in ([], ["0"]) else None
+
+
+def _may_be_thousands(texts: pa.ChunkedArray) -> bool:
+    """Whether the numbers are like '18.000' and '950', whose points need a closer look."""
+
+    def all_fit(some: pa.ChunkedArray) -> bool:
+        return pc.all(pc.match_substring_regex(some, r"^-?(\d+|[1-9]\d?\d?\.\d{3})$")).as_py() is not False
+
+    if not all_fit(texts[:50]) or len(pc.unique(pc.match_substring(texts, ".")).drop_null()) < 2:
+        return False
+    return all_fit(texts)
 
 
 @dataclass(frozen=True)
@@ -114,10 +137,10 @@ class Column:
     locate: Callable[[int], str]  # a row's file and number
     unknown: Sequence[str] = ()  # values that the market file says stand for "unknown"
 
-    def refuse(self, row: int, problem: str) -> NoReturn:
+    def refuse(self, row: int, problem: str, cure: str = "") -> NoReturn:
         shown = self.texts.spellings[self.texts.codes[row]]
         cell = f"'{shown[:60]}'" if shown else "the empty cell"
-        raise InputError(f"{self.locate(row)}, column '{self.name}': {cell} {problem}")
+        raise ColumnError(f"{self.locate(row)}, column '{self.name}': {cell} {problem}", cure)
 
     def refuse_any(self, faulty: np.ndarray, problem: str) -> None:
         if faulty.any():
@@ -126,8 +149,17 @@ class Column:
                 int(faulty.argmax()), problem + (f" {others:,} more like it follow." if others else "")
             )
 
-    def refuse_text(self, position: int, problem: str) -> NoReturn:
-        self.refuse(int((self.texts.codes == position).argmax()), problem)
+    def _refuse_cell(self, error: CellError, cure: str, offset: int = 0) -> NoReturn:
+        self.refuse(int((self.texts.codes == offset + error.position).argmax()), f"{error.problem}.", cure)
+
+    def head(self, rows: int) -> "Column":
+        return replace(self, pieces=[replace(self.pieces[0], array=self.pieces[0].array[:rows])])
+
+    @cached_property
+    def codes(self) -> np.ndarray:
+        """Whole numbers from 0 that are equal where the cells mean the same. All blanks share one."""
+        values = self.labels()[0] if self.plain_numbers is None else self.plain_numbers
+        return np.unique(values, return_inverse=True)[1]
 
     @cached_property
     def texts(self) -> Texts:
@@ -160,34 +192,51 @@ class Column:
         codes = pl.Series(self.unknown).cast(pl.Float64, strict=False).drop_nulls().to_numpy()
         return np.where(np.isin(values, codes.astype(np.result_type(values, np.float32))), np.nan, values)
 
-    def _parsed(self, parse: Callable[[Sequence[str], NumberStyle], list[float]], cure: str) -> np.ndarray:
-        values = []
-        for piece, span in zip(self.pieces, self.texts.spans, strict=True):
-            try:
-                values += parse(self.texts.keys[span], piece.style)
-            except CellError as error:
-                self.refuse_text(span.start + error.position, f"{error.problem}. {cure}")
-        return np.array(values)[self.texts.codes]
+    def numbers(self, cure: str = PLAIN_NUMBER_CURE) -> np.ndarray:
+        """Numbers that count something, such as weights or years, and so have no unit of measure."""
+        values, unit = self.amounts(cure)
+        if unit not in ("", "%") and not is_currency(unit):
+            self.refuse(int((values == values).argmax()), "is not a number.", cure)
+        return values
 
-    def numbers(self, cure: str = "Write a plain number there, such as 1234.5.") -> np.ndarray:
-        """Finite numbers, with NaN for a blank, in the smallest type that held them."""
+    def amounts(
+        self, cure: str = PLAIN_NUMBER_CURE, unit: str = "", respelled: Mapping[int, str] | None = None
+    ) -> tuple[np.ndarray, str]:
+        """Finite numbers in one unit, and that unit. They have NaN for a blank, and the smallest type that fits.
+
+        `respelled` gives other texts to read in place of some of the column's own, by their position.
+        """
         values = self.plain_numbers
         if values is None:
-            values = self._without_unknown(self._parsed(parse_numbers, cure))
+            values, unit = self._parsed(cure, unit, respelled or {})
         if values.dtype.kind == "f" and max(np.fmax.reduce(values), -np.fmin.reduce(values)) > _LARGEST:
             problem = "is infinite or too large. Give a finite number, or empty the cell."
             self.refuse_any(np.abs(values) > _LARGEST, problem)
-        return values
+        return values, unit
 
-    def exact_numbers(self) -> np.ndarray:
-        return widened(self.numbers())
+    def _parsed(self, cure: str, unit: str, respelled: Mapping[int, str]) -> tuple[np.ndarray, str]:
+        pairs = enumerate(zip(self.texts.spellings, self.texts.keys, strict=True))
+        texts = [respelled.get(position, text) if key else "" for position, (text, key) in pairs]
+        values, units = list[float](), list[str]()
+        for piece, span in zip(self.pieces, self.texts.spans, strict=True):
+            try:
+                found = parse_numbers(texts[span], piece.style)
+            except CellError as error:
+                self._refuse_cell(error, cure, span.start)
+            values += found[0]
+            units += found[1]
+        try:
+            converted, unit = in_one_unit(self._without_unknown(np.array(values)), units, unit)
+        except CellError as error:
+            self._refuse_cell(error, cure)
+        return converted[self.texts.codes], unit
 
-    def looks_like(self, test: Callable[[str], bool]) -> bool:
-        """Whether at least half of the filled cells pass a test, judged on up to 1,000 distinct texts."""
-        step = len(self.texts.keys) // 1000 + 1
-        sample = zip(self.texts.keys[::step], self.texts.counts[::step].tolist(), strict=True)
-        votes = [count if test(key) else -count for key, count in sample if key not in PLACEHOLDERS]
-        return bool(votes) and sum(votes) >= 0
+    def looks_like(self, test: Callable[[list[str]], Iterable[object]]) -> bool:
+        """Whether at least half of the filled cells pass a test of their texts, judged on up to 1,000 of those."""
+        filled = [at for at, key in enumerate(self.texts.keys) if key not in PLACEHOLDERS]
+        sample = filled[:: len(filled) // 1000 + 1]
+        passed = np.array([bool(each) for each in test([self.texts.spellings[at] for at in sample])], bool)
+        return bool(sample) and 2 * self.texts.counts[sample][passed].sum() >= self.texts.counts[sample].sum()
 
     @cached_property
     def _numbered_days(self) -> np.ndarray | None:
@@ -198,16 +247,18 @@ class Column:
 
     @cached_property
     def holds_dates(self) -> bool:
-        return self.looks_like(is_date) if self.plain_numbers is None else self._numbered_days is not None
+        if self.plain_numbers is not None:
+            return self._numbered_days is not None
+        return self.looks_like(lambda texts: are_dates(list(map(fold, texts))))
 
     def days(self, end: bool = False) -> np.ndarray:
         """Days since 1970. One file may not show its order of day and month, so all are read together."""
         if self._numbered_days is not None:
             return self._numbered_days
         try:
-            return np.array(parse_dates(self.texts.keys, end))[self.texts.codes]
+            return parse_dates(self.texts.keys, end)[self.texts.codes]
         except CellError as error:
-            self.refuse_text(error.position, f"{error.problem}. {_DATE_CURE}")
+            self._refuse_cell(error, _DATE_CURE)
 
     def labels(self, blanks: Iterable[str] = BLANKS) -> tuple[np.ndarray, list[str]]:
         """Codes into sorted labels, each in its commonest spelling."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
@@ -9,9 +10,13 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
+from gap_core.errors import InputError
+from gap_core.ingest.amounts import fits_name, read_amounts
 from gap_core.ingest.column import Column, recode, widened
 from gap_core.ingest.keys import Keys
-from gap_core.ingest.kinds import read_amounts, read_truths
+from gap_core.ingest.kinds import read_truths
+from gap_core.ingest.notes import BOUNDS, SEVERAL, Notes
+from gap_core.ingest.options import read_option
 from gap_core.ingest.periods import read_times
 from gap_core.ingest.source import Source
 from gap_core.io.text import BLANKS, PLACEHOLDERS, TRUTHS, Lookup, counted, fold, listed
@@ -33,21 +38,24 @@ def conform(
     """Read a path, or a Polars or pandas table, as rows with these attributes."""
     with TemporaryDirectory() as scratch:
         table = Source.open([source], f"The table of {rows_are}", Path(scratch), [a.name for a in attributes])
-        known = {table.require(each.name, "the model was fitted on"): each for each in attributes}
-        table.unknown = {name: roles.missing.get(each.name, ()) for name, each in known.items()}
+        known, notes = _columns_of(attributes, table), Notes()
+        table.unknown = {name: roles.missing.get(each[0].column, ()) for name, each in known.items()}
 
-        def read(column: Column) -> tuple[Attribute, np.ndarray]:
-            attribute = known[column.name]
+        def read(attribute: Attribute, column: Column) -> tuple[Attribute, np.ndarray]:
+            if attribute.option and fold(column.name) == fold(attribute.column):
+                return attribute, read_option(column, attribute)
             if attribute.kind != "real":
                 return _coded(column, attribute)
-            values = read_amounts(column, declarable=False)
+            values = _amounts(column, attribute, notes)
             if rows_are == "buyers":
                 return attribute, values.astype(np.float32)
             if attribute.name == roles.price:
                 column.refuse_any(values < 0, "is a negative price. Correct it, or empty the cell.")
             return attribute, widened(values)
 
-        typed = list(table.each(list(known), read))
+        found = table.each(list(known), lambda column: [read(each, column) for each in known[column.name]])
+        by_name = {pair[0].name: pair for pair in chain.from_iterable(found)}
+        typed = [by_name[each.name] for each in attributes]
         ids, period, used = None, None, set(known)
         key = list(filter(None, map(table.find, roles.design_id)))
         if rows_are == "designs" and len(key) == len(roles.design_id):
@@ -58,13 +66,42 @@ def conform(
             period = read_times(table.column(name), roles.period_is_date)
             used.add(name)
 
-    notes = [*table.notes, *_describe(attributes, typed)]
+    notes.add(*table.notes, *_describe(attributes, typed))
     if table.empty_rows:
-        notes.append(f"Skipped for being empty: {counted(table.empty_rows, 'row')}.")
+        notes.add(f"Skipped for being empty: {counted(table.empty_rows, 'row')}.")
     if extra := [name for name in table.names if name not in used]:
-        notes.append(f"Columns that the model does not use were ignored: {listed(extra)}.")
+        notes.add(f"Columns that the model does not use were ignored: {listed(extra)}.")
     columns = {attribute.name: values for attribute, values in typed}
-    return Conformed(Table(tuple(each for each, _ in typed), columns, table.rows), ids, period, notes)
+    return Conformed(
+        Table(tuple(each for each, _ in typed), columns, table.rows), ids, period, notes.sentences()
+    )
+
+
+def _columns_of(attributes: Sequence[Attribute], table: Source) -> dict[str, list[Attribute]]:
+    """The attributes that each column gives. An option comes from its own column, or from its list."""
+    known: dict[str, list[Attribute]] = {}
+    absent = {}
+    for each in attributes:
+        try:
+            name = table.find(each.name) or table.require(each.column, "the model was fitted on")
+            known.setdefault(name, []).append(each)
+        except InputError as error:
+            absent[each.column] = error
+    if absent:
+        first, *others = absent
+        raise InputError(str(absent[first]) + (f" It also lacks {listed(others, 100)}." if others else ""))
+    return known
+
+
+def _amounts(column: Column, attribute: Attribute, notes: Notes) -> np.ndarray:
+    """In the unit that the market was fitted in."""
+    cure = "Write a plain number there, such as 1234.5, or empty the cell."
+    amounts = read_amounts(column, cure, attribute.unit)
+    if not (attribute.unit or fits_name(amounts.unit, attribute.name)):
+        problem = f"is in {amounts.unit}, and the market's own numbers named no unit."
+        column.refuse(int((~np.isnan(amounts.values)).argmax()), problem, cure)
+    notes.remark(column.name, [each for each in amounts.remarks if each[0] in (BOUNDS, SEVERAL)])
+    return amounts.values
 
 
 def _coded(column: Column, attribute: Attribute) -> tuple[Attribute, np.ndarray]:

@@ -1,7 +1,7 @@
 """The designs of a market, from their own table or from the columns of one flat table."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -10,8 +10,8 @@ from gap_core.errors import InputError, suggestion
 from gap_core.ingest.assignment import Assignment
 from gap_core.ingest.column import Column, recode, widened
 from gap_core.ingest.keys import Keys, is_blank
-from gap_core.ingest.kinds import CONSTANT, EMPTY, Typed, too_varied, type_column
-from gap_core.ingest.notes import Notes
+from gap_core.ingest.kinds import Typed, too_varied, type_attributes
+from gap_core.ingest.notes import CONSTANT, EMPTY, ZERO, Notes
 from gap_core.ingest.periods import read_times
 from gap_core.ingest.source import Source
 from gap_core.io.limits import MAX_DESIGNS, MIN_DESIGNS, require_at_most
@@ -77,20 +77,27 @@ class Catalogue:
         return choice[choice >= 0]
 
     def attributes(self, roles: Assignment, notes: Notes) -> Table:
-        attributes, columns, disputed = [], {}, list[str]()
-        for typed in self.source.each(
-            roles.design_attributes, partial(self._summarize, roles, notes, disputed)
-        ):
+        def summarize(column: Column) -> list[Typed]:
+            typed = type_attributes(column, roles.types.get(fold(column.name)), of_buyers=False)
+            return [self._summarize(each, column, roles, disputed) for each in typed]
+
+        attributes, columns, disputed = [], {}, set[str]()
+        for typed in chain.from_iterable(self.source.each(roles.design_attributes, summarize)):
             name = typed.attribute.name
             if typed.set_aside and name in (roles.price, roles.brand):
                 raise InputError(f"{self.source.label}, column '{name}' is empty. Fill it, or drop its role.")
-            if notes.admit(typed, "designs"):
-                attributes.append(replace(typed.attribute, subjective=fold(name) in roles.subjective))
+            if attribute := typed.admitted(notes, "designs", roles.subjective):
+                attributes.append(attribute)
                 columns[name] = typed.values
         if not attributes:
             raise InputError(
                 f"No column of {self.source.label} describes the designs. Add columns that tell them apart, "
                 f"such as price or size. {' '.join(notes.sentences())}".strip()
+            )
+        if columns.keys() <= {roles.brand}:
+            notes.add(
+                f"Only the brand, '{roles.brand}', describes the designs, which leaves nothing to search. "
+                "Add columns that tell them apart, such as price or size."
             )
         if disputed:
             notes.add(
@@ -99,10 +106,9 @@ class Catalogue:
             )
         return Table(tuple(attributes), columns, len(self.keys.values))
 
-    def _summarize(self, roles: Assignment, notes: Notes, disputed: list[str], column: Column) -> Typed:
-        """A column typed, with one value for each design."""
+    def _summarize(self, typed: Typed, column: Column, roles: Assignment, disputed: set[str]) -> Typed:
+        """A typed column with one value for each design."""
         declared, has_role = roles.types.get(fold(column.name)), column.name in (roles.price, roles.brand)
-        typed = type_column(column, declared)
         if typed.set_aside == EMPTY or (typed.set_aside and not has_role):
             return typed
         real = typed.attribute.kind == "real"
@@ -111,10 +117,10 @@ class Catalogue:
             column.refuse_any(values < 0, "is a negative price. Correct it, or empty the cell.")
         if real and self.flat and column.name not in self.source.unknown and self._zero_is_unknown(values):
             values[values == 0] = np.nan
-            notes.zero_is_unknown.append(column.name)
+            typed = replace(typed, remarks=(*typed.remarks, (ZERO, "")))
         summary = self._per_design(column, values, "median" if real else "mode")
         if (np.abs(values - summary[self.keys.codes]) > 0).any():
-            disputed.append(column.name)
+            disputed.add(column.name)
         constant = np.nanmin(summary) == np.nanmax(summary) and not has_role
         typed = replace(typed, values=summary, set_aside=CONSTANT if constant else None)
         if real:

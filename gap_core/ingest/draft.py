@@ -10,13 +10,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from gap_core.config.market_file import Layout, check_name, find_files
+from gap_core.config.market_file import Layout, check_name
 from gap_core.errors import InputError
-from gap_core.ingest.guessing import flat_design_columns, flat_key, guess_roles, shared_key
+from gap_core.ingest.guessing import buyer_id, flat_design_columns, flat_key, guess_roles, shared_key
 from gap_core.ingest.notes import Notes
+from gap_core.ingest.other_kinds import refuse_other_kinds
 from gap_core.ingest.purchases import build_market
 from gap_core.ingest.source import Source
-from gap_core.io.formats import split_sheet
+from gap_core.io.formats import find_files, split_sheet
 from gap_core.io.text import counted, fold, listed
 from gap_core.market import Market, StoredColumns
 from gap_core.schema import Attribute
@@ -100,7 +101,9 @@ class Draft:
         for title, table in (("The design", self.market.designs), ("The buyer", self.market.buyers)):
             yield f"# {title}"
             for each in table.attributes:
-                if fold(each.name) in both:
+                if each.listed_in:
+                    yield f"# {_toml(each.name)} is a yes or no"
+                elif fold(each.name) in both:
                     yield f"# {_setting(each.name, each.kind, 'in both tables, so each infers its own')}"
                 else:
                     yield _setting(each.name, each.kind, listed((x[:30] for x in each.levels), 3))
@@ -154,6 +157,22 @@ def default_name(purchases: str) -> str:
     return name
 
 
+def _guess(
+    purchases: Source, designs: Source | None, design_id: Sequence[str], design_columns: Sequence[str]
+) -> dict[str, Any]:
+    """The keys of the market file, where the user has not given them."""
+    key = [(designs or purchases).require(each, "--design-id names") for each in design_id]
+    key = key or (shared_key(purchases, designs) if designs else flat_key(purchases))
+    buyer = buyer_id(purchases, key)
+    keys: dict[str, Any] = {"design_id": key}
+    if designs:
+        described = designs.names
+    else:
+        described = [purchases.require(each, "--design-columns names") for each in design_columns]
+        keys["design_columns"] = described = described or flat_design_columns(purchases, key, buyer)
+    return keys | ({"buyer_id": buyer} if buyer else {}) | guess_roles(purchases, designs, key, described)
+
+
 def draft_market(
     name: str,
     purchases: str,
@@ -172,16 +191,11 @@ def draft_market(
         files = [path for path in matched if path not in design_files] or matched
         bought = Source.open(files, "purchases", scratch, design_id)
         listing = Source.open(design_files, "designs", scratch, design_id) if designs else None
-        key = [(listing or bought).require(each, "--design-id names") for each in design_id]
-        keys: dict[str, Any]
-        if listing:
-            keys = {"design_id": key or shared_key(bought, listing)}
-            described = listing.names
-        else:
-            keys = {"design_id": key or flat_key(bought)}
-            described = [bought.require(each, "--design-columns names") for each in design_columns]
-            keys["design_columns"] = described = described or flat_design_columns(bought, keys["design_id"])
-        keys |= guess_roles(bought, listing, keys["design_id"], described)
+        try:
+            keys = _guess(bought, listing, design_id, design_columns)
+        except InputError:
+            refuse_other_kinds(bought, ())  # the better news, where it is the cause
+            raise
         notes, market, problem = Notes(), None, None
         try:
             layout = Layout.checked(keys, "The drafted market file")

@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 
 from gap_core.errors import InputError
+from gap_core.ingest.buyers import guess_buyer_id
 from gap_core.ingest.column import Column
-from gap_core.ingest.keys import Keys
+from gap_core.ingest.keys import Keys, hash_ids
 from gap_core.ingest.kinds import Typed, type_column
-from gap_core.ingest.leaks import LeakFinder, Tie, explained
+from gap_core.ingest.leaks import LeakFinder, Tie, explained, is_suspect
+from gap_core.ingest.personal import is_personal
 from gap_core.ingest.source import Source
 from gap_core.io.limits import MAX_DESIGNS, MIN_DESIGNS
-from gap_core.io.text import Lookup, listed, words
+from gap_core.io.text import Lookup, listed, spoken
 from gap_core.schema import Table
 
 # Patterns for a name's words, joined by spaces. Within a role, the likelier come first.
@@ -28,8 +30,14 @@ _DESIGN_WORDS = (
 _BUYER = "buyer|household|hh|customer|client|respondent|user|person|shopper"
 _PATTERNS = {
     "design_id": [rf"(\w+ )?({each})( (id|name|code|no|bought|purchased))?" for each in _DESIGN_WORDS],
-    "brand": [r"(\w+ )?(brand|make|manufacturer|marque|marke)( name)?"],
-    "price": [r"(list |base |retail )?(price|msrp|rrp|prix|preis)( \w{3})?", r"(\w+ )?(price|msrp)( \w+)?"],
+    "brand": [
+        r"(\w+ )?(brand|make|manufacturer|marque|marke|marca|hersteller)( name)?",
+        r"(car )?(company|maker|automaker|oem|producer|vendor|mfr|mfg)( name)?",
+    ],
+    "price": [
+        r"(list |base |retail )?(price|msrp|rrp|prix|preis|precio)( \w{3})?",
+        r"(\w+ ){0,2}(price|msrp)( in \w+| (?!per|rank|index|change)\w+)?",
+    ],
     "buyer_id": [rf"({_BUYER}) ?(id|no|number|key)|id ({_BUYER})", _BUYER],
     "weight": [r"(survey|sample|sampling|final|household|hh|respondent) (weight|wt|wgt)", "weight|wgt|wt"],
     "period": [
@@ -45,15 +53,14 @@ _SURVEY_COLUMNS = 100
 
 def named_for(role: str, names: Sequence[str]) -> list[str]:
     """The names that suggest a role, likeliest first."""
-    spoken = {name: " ".join(words(name)) for name in names}
-    return [name for pattern in _PATTERNS[role] for name in names if re.fullmatch(pattern, spoken[name])]
+    return [name for pattern in _PATTERNS[role] for name in names if re.fullmatch(pattern, spoken(name))]
 
 
 def _typed(column: Column) -> Typed | None:
     """None for a column that is no attribute, or that reading the market will refuse in its turn."""
     with suppress(InputError):
         typed = type_column(column)
-        return None if typed.set_aside else typed
+        return None if typed.set_aside or is_personal(column.name, typed.attribute.levels) else typed
     return None
 
 
@@ -112,17 +119,30 @@ def flat_key(table: Source) -> list[str]:
     return [key]
 
 
-def flat_design_columns(table: Source, key: Sequence[str]) -> list[str]:
+def buyer_id(purchases: Source, key: Sequence[str]) -> str | None:
+    """By its name, else by how its values repeat."""
+    names = [name for name in purchases.names if name not in map(purchases.find, key)]
+    named = (name for name in named_for("buyer_id", names) if _is_id(purchases, name))
+    return next(named, None) or guess_buyer_id(purchases, names, key)
+
+
+def flat_design_columns(table: Source, key: Sequence[str], buyer: str | None) -> list[str]:
     """The columns that follow from the design. Among the buyer's, they would be leaks."""
-    keys = Keys.read(table.read(key))
-    finder = LeakFinder(keys.codes, Table((), {}, len(keys.values)), key)
+    keys, ids = Keys.read(table.read(key)), hash_ids([table.column(buyer)]) if buyer else None
+    finder = LeakFinder(keys.codes, Table((), {}, len(keys.values)), key, buyers=ids and (ids[0], ~ids[1]))
 
     def measure(column: Column) -> Tie | None:
         typed = _typed(column)
         return finder.measure(typed.attribute, typed.values) if typed else None
 
-    ties = list(filter(None, table.each([name for name in table.names if name not in key], measure)))
-    found = [*[name for name in key if len(key) > 1 and named_for("brand", [name])], *finder.leaks(ties)]
+    ties = list(
+        filter(None, table.each([name for name in table.names if name not in (*key, buyer)], measure))
+    )
+    leaks = finder.leaks(ties)
+    found = [name for name in key if len(key) > 1 and named_for("brand", [name])]
+    found += leaks
+    if found == named_for("brand", found):  # A brand alone leaves nothing to search.
+        found += [tie.name for tie in ties if is_suspect(tie) and tie.name not in leaks]
     if not found:
         raise InputError(
             f"No column of {table.label} stays the same for each design under {listed(key)}. Give a table "
@@ -139,17 +159,15 @@ def guess_roles(
     in_purchases = {purchases.find(name) for name in (key if designs else [*key, *described])}
     of_buyers = [name for name in purchases.names if name not in in_purchases]
 
-    def first(role: str, source: Source, names: Sequence[str], real: bool | None = None) -> str | None:
+    def first(role: str, source: Source, names: Sequence[str], real: bool = False) -> str | None:
         for name in named_for(role, names):
-            typed = None if real is None else _typed(source.column(name))
-            if real is None or (typed and (typed.attribute.kind == "real") == real):
+            typed = _typed(source.column(name)) if real else None
+            is_measure = typed and typed.attribute.unit and role != "price"  # a weight of '70 kg'
+            if not real or (typed and typed.attribute.kind == "real" and not is_measure):
                 return name
         return None
 
     roles = {
-        "buyer_id": next(
-            (name for name in named_for("buyer_id", of_buyers) if _is_id(purchases, name)), None
-        ),
         "weight": first("weight", purchases, of_buyers, real=True),
         "period": first("period", purchases, of_buyers, real=True),
         "price": first("price", listing, described, real=True),

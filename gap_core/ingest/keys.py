@@ -9,11 +9,9 @@ import numpy as np
 
 from gap_core.ingest.column import Column
 from gap_core.io.text import BLANKS, as_stored_number, fold
-from gap_core.schema import Attribute
 
 _LONGEST_INTEGER = 18  # digits that always fit 64 bits
 _ROUNDED = re.compile(r"[0-9][.,][0-9]{1,5}[eE]\+[1-9][0-9]")
-_BLOCK = 2**15  # rows whose temporaries stay in the cache
 
 
 @dataclass(frozen=True)
@@ -87,33 +85,3 @@ def hash_ids(columns: Sequence[Column]) -> tuple[np.ndarray, np.ndarray]:
             empty = np.fromiter((key in BLANKS for key in keys), bool, len(keys))[codes]
         hashes, blank = mix(hashes + digests + np.uint64(1)), blank & empty
     return hashes, np.broadcast_to(blank, hashes.shape)
-
-
-class RowHasher:
-    """Hashes purchases by what they say, for want of a buyer id. Their order and their file play no part."""
-
-    def __init__(self, wanted: np.ndarray) -> None:
-        self._rows = slice(None) if wanted.all() else np.flatnonzero(wanted)
-        self._sums = np.zeros(int(wanted.sum()), np.uint64)
-
-    def add(self, attribute: Attribute, values: np.ndarray, undo: bool = False) -> None:
-        factor = hash_labels([attribute.name]) | np.uint64(1)
-        factor = -factor if undo else factor
-        level_terms = np.append(hash_labels(attribute.levels) * factor, np.uint64(0))
-        values = values[self._rows]
-        for start in range(0, len(values), _BLOCK):
-            block, sums = values[start : start + _BLOCK], self._sums[start : start + _BLOCK]
-            if attribute.kind == "real":
-                # Adding zero makes -0 into 0, and fmin gives every NaN one bit pattern.
-                sums += np.fmin(block.astype(np.float32) + 0, np.inf).view(np.uint32) * factor
-            else:
-                sums += level_terms.take(block)
-
-    def hashes(self) -> np.ndarray:
-        """Rows that are alike in everything are numbered, so that they do not all fall on one side."""
-        order = np.argsort(self._sums, kind="stable")
-        ordered, position = self._sums[order], np.arange(len(order), dtype=np.uint64)
-        is_first = np.append(True, ordered[1:] != ordered[:-1])
-        hashes = np.empty_like(ordered)
-        hashes[order] = mix(mix(ordered) + position - np.maximum.accumulate(position * is_first))
-        return hashes

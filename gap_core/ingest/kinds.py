@@ -1,25 +1,36 @@
 """Each column's type, and whether it is fit to be an attribute at all."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gap_core.ingest.column import Column, Piece, recode
-from gap_core.io.dates import in_years
+from gap_core.ingest.amounts import holds_amounts, is_scale, read_amounts
+from gap_core.ingest.column import Column, recode
+from gap_core.ingest.notes import CONSTANT, EMPTY, FREE_TEXT, OPTIONS, ROW_ID, SCALE, Notes, Remark
+from gap_core.ingest.options import listed_options, read_option, tick_box
 from gap_core.io.limits import MAX_LEVELS, require_at_most
-from gap_core.io.numerals import is_number
-from gap_core.io.text import BLANKS, PLACEHOLDERS, TRUTHS, listed, words
+from gap_core.io.text import BLANKS, PLACEHOLDERS, TRUTHS, counted, fold, listed, spoken, words
 from gap_core.schema import BOOLEAN_LEVELS, MISSING_CODE, Attribute, Kind
 
-ROW_ID, FREE_TEXT, CONSTANT, EMPTY = "ids", "free text", "constant", "empty"
-_AREA_WORDS = frozenset(["zip", "zipcode", "postcode", "postal", "plz", "insee", "fips"])
+_POSTCODE_WORDS = frozenset(["zip", "zipcode", "postcode", "postal", "plz", "insee", "fips", "tract"])
+_PLACE = re.compile(
+    r"(\w+ ){0,2}(district|ward|precinct|county|region|zone|state|province|department|municipality|city|town"
+    r"|neighbou?rhood|block group|puma|store|dealer|branch|outlet)( (id|code|name|no|nr|number))?"
+)
+_AMOUNT_WORDS = frozenset(
+    "to in per from at of with since years months days miles km mpg distance visits trips spend".split()  # noqa: SIM905
+)
 _ID_WORDS = frozenset(["id", "uuid", "guid", "vin", "serial"])
 _COUNTER_WORDS = frozenset(["no", "nr", "number", "key", "row", "index", "unnamed", "column"])
 _WORLD_REGIONS = frozenset(["eu", "emea", "apac", "latam"])
-_MEASURED = re.compile(r"[-+]?[0-9]+(?:[.,][0-9]+)* ?([^\W\d]|°)[^\d]{0,11}")
 _FEWEST_TO_JUDGE = 10  # rows, below which all-different values say nothing
 _PROBE_ROWS = 200_000
+_AMOUNT_CURE = (
+    "Write a plain number there, such as 1234.5, or empty the cell. Or say in the market file that it is "
+    '[missing], or that the column\'s type is "categorical".'
+)
 
 
 @dataclass(frozen=True)
@@ -27,7 +38,21 @@ class Typed:
     attribute: Attribute
     values: np.ndarray
     set_aside: str | None = None  # why it is no attribute
-    from_dates: bool = False
+    remarks: tuple[Remark, ...] = ()
+
+    @classmethod
+    def aside(cls, name: str, reason: str) -> "Typed":
+        return cls(Attribute(name, "categorical"), np.empty(0, np.int8), reason)
+
+    def admitted(self, notes: Notes, table: str, subjective: Collection[str]) -> Attribute | None:
+        """The attribute, unless it is set aside. Either way, what was done to its column is noted."""
+        column = self.attribute.column
+        if self.set_aside:
+            if not self.attribute.listed_in:
+                notes.leave_out(column, table, self.set_aside)
+            return None
+        notes.remark(column, self.remarks)
+        return replace(self.attribute, subjective=fold(column) in subjective)
 
 
 def named_as_id(name: str) -> bool:
@@ -35,29 +60,64 @@ def named_as_id(name: str) -> bool:
     return parts[0] in _ID_WORDS or parts[-1] in _ID_WORDS
 
 
-def _named_as_code(name: str) -> bool:
-    parts = words(name) or [""]
-    return named_as_id(name) or parts[-1] == "code" or (parts[-1] in _AREA_WORDS)
+def named_as_place(name: str) -> bool:
+    """True of 'Voting District' and 'zip'; false of 'miles to store'."""
+    parts = words(name)
+    is_place = _POSTCODE_WORDS.intersection(parts[-2:]) or _PLACE.fullmatch(spoken(name))
+    return bool(is_place) and _AMOUNT_WORDS.isdisjoint(parts)
 
 
-def type_column(column: Column, kind: Kind | None = None) -> Typed:
+def _holds_codes(column: Column, of_buyers: bool) -> bool:
+    """Whether any numbers in the column only name things. A design's 'city' is its mileage, not a place."""
+    last, values = (words(column.name) or [""])[-1], column.plain_numbers
+    named = named_as_id(column.name) or last == "code" or last in _POSTCODE_WORDS
+    if named or (of_buyers and named_as_place(column.name)):
+        return values is None or not (values % 1 > 0).any()
+    if values is None or not (start := values[:1000][values[:1000] > 0]).size or start.min() < 1e9:
+        return False
+    # Ten digits or more, always as many and never rounded, make a telephone or account number.
+    return bool(np.ptp(np.log10(start) // 1) == 0 and not (start % 1).any() and (start % 10 > 0).mean() > 0.5)
+
+
+def holds_labels(column: Column, of_buyers: bool = True) -> bool:
+    return _holds_codes(column, of_buyers) or not holds_amounts(column)
+
+
+def type_attributes(column: Column, kind: Kind | None = None, of_buyers: bool = True) -> list[Typed]:
+    """The column as one attribute or, where its cells list answers, as a yes or no for each answer."""
+    typed = type_column(column, kind, of_buyers)
+    is_text = (
+        typed.attribute.kind == "categorical" and typed.attribute.levels and column.plain_numbers is None
+    )
+    if kind or not is_text or not (options := listed_options(column)):
+        return [typed]
+    remarks = ((OPTIONS, counted(len(options), "answer")),)
+    answers = [(each, read_option(column, each)) for each in options]
+    return [Typed(each, values, _lacks_variety(values), remarks) for each, values in answers]
+
+
+def type_column(column: Column, kind: Kind | None = None, of_buyers: bool = True) -> Typed:
     """Type a column as declared, or else as its values suggest. A declared one is never a row id."""
     if kind == "real":
         return _real(column)
     if kind == "categorical":
         return _labelled(column, kind)
     if kind is None and (reason := _probe(column)):
-        return Typed(Attribute(column.name, "categorical"), np.empty(0, np.int8), reason)
+        return Typed.aside(column.name, reason)
     if (truths := read_truths(column)) is not None:
-        attribute = Attribute(column.name, "binary", BOOLEAN_LEVELS)
-        return Typed(attribute, truths, _lacks_variety(truths))
-    if kind is None and _holds_amounts(column):
+        return Typed(Attribute(column.name, "binary", BOOLEAN_LEVELS), truths, _lacks_variety(truths))
+    if column.plain_numbers is None and (box := tick_box(column)):
+        ticks = read_option(column, box)
+        return Typed(box, ticks, _lacks_variety(ticks))
+    if kind is None and not holds_labels(column, of_buyers):
+        if is_scale(column):
+            return replace(_labelled(column, kind), remarks=((SCALE, ""),))
         typed = _real(column)
-        numbered = not typed.from_dates and _numbers_the_rows(column.name, typed.values)
-        return Typed(typed.attribute, typed.values, ROW_ID) if numbered else typed
+        numbered = not column.holds_dates and _numbers_the_rows(column.name, typed.values)
+        return replace(typed, set_aside=ROW_ID) if numbered else typed
     typed = _labelled(column, kind)
     if kind is None and (reason := too_varied(column.name, typed)):
-        return Typed(typed.attribute, typed.values, reason)
+        return replace(typed, set_aside=reason)
     return typed
 
 
@@ -77,51 +137,11 @@ def read_truths(column: Column) -> np.ndarray | None:
     return recode(column.texts.codes, [int(TRUTHS.get(key, MISSING_CODE)) for key in keys])
 
 
-def read_amounts(column: Column, declarable: bool = True) -> np.ndarray:
-    """A real attribute's values. Dates become years with a fraction."""
-    if column.holds_dates:
-        return in_years(column.days())
-    cure = "Write a plain number there, such as 1234.5, or empty the cell."
-    if declarable:
-        cure += (
-            ' Or say in the market file that it is [missing], or that the column\'s type is "categorical".'
-        )
-    return column.numbers(cure)
-
-
 def _real(column: Column) -> Typed:
-    values = read_amounts(column)
-    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    amounts = read_amounts(column, _AMOUNT_CURE)
+    low, high = np.fmin.reduce(amounts.values), np.fmax.reduce(amounts.values)
     reason = EMPTY if low != low else CONSTANT if low == high else None
-    return Typed(Attribute(column.name, "real"), values, reason, column.holds_dates)
-
-
-def _holds_amounts(column: Column) -> bool:
-    """Whether the column is meant as numbers or dates, even if some cell will then be refused."""
-    if _named_as_code(column.name):
-        values = column.plain_numbers
-        return values is not None and bool((values % 1 > 0).any())
-    if column.plain_numbers is not None or column.holds_dates:
-        return True
-    keys = list(dict.fromkeys(key for key in column.texts.keys if key not in PLACEHOLDERS))
-    if not any(character.isdigit() for key in keys[:1000] for character in key):
-        return False
-    padded = [key for key in keys if key[0] == "0" and len(key) > 1 and key.isdigit()]
-    if padded and sum(len(key) == len(padded[0]) for key in keys) >= 0.8 * len(keys):
-        return False  # codes of one width, such as postcodes
-    sample = keys[:1000]
-    numbers = sum(map(is_number, sample))
-    measured = [key for key in sample if _MEASURED.fullmatch(key)]
-    return (
-        column.looks_like(is_number)
-        or (numbers >= 10 and numbers >= 0.75 * len(sample))  # one word fills most rows: 'not asked'
-        or (len(measured) > 8 and len(measured) + numbers == len(sample) and _few_units(measured))
-    )
-
-
-def _few_units(measured: list[str]) -> bool:
-    """True of '150 hp' and '95 hp', which want cleaning; false of codes such as '12A' and '7K'."""
-    return len({key.lstrip("-+0123456789., ") for key in measured}) <= 2
+    return Typed(Attribute(column.name, "real", unit=amounts.unit), amounts.values, reason, amounts.remarks)
 
 
 def _label_blanks(column: Column) -> frozenset[str]:
@@ -164,7 +184,7 @@ def _numbers_the_rows(name: str, values: np.ndarray) -> bool:
 
 def too_varied(name: str, typed: Typed) -> str | None:
     levels, filled = typed.attribute.levels, int((typed.values >= 0).sum())
-    if filled < _FEWEST_TO_JUDGE or _AREA_WORDS.intersection(words(name)):
+    if filled < _FEWEST_TO_JUDGE or _POSTCODE_WORDS.intersection(words(name)):
         return None
     share, sample = len(levels) / filled, levels[:: len(levels) // 1000 + 1]
     if sum(label.count(" ") + 1 for label in sample) >= 4 * len(sample) and (
@@ -176,10 +196,10 @@ def too_varied(name: str, typed: Typed) -> str | None:
 
 def _probe(column: Column) -> str | None:
     """Spot a long column of ids or prose from its first rows, before millions of texts are sorted."""
-    first = column.pieces[0]
-    if len(first.array) <= _PROBE_ROWS or (column.plain_numbers is not None and not named_as_id(column.name)):
+    is_short = len(column.pieces[0].array) <= _PROBE_ROWS
+    if is_short or (column.plain_numbers is not None and not named_as_id(column.name)):
         return None
-    start = Column(column.name, [Piece(first.array[:_PROBE_ROWS], first.style)], column.locate)
-    if len(start.texts.keys) < _PROBE_ROWS / 2 or _holds_amounts(start):
+    start = column.head(_PROBE_ROWS)
+    if len(start.texts.keys) < _PROBE_ROWS / 2 or not holds_labels(start):
         return None
     return too_varied(column.name, _labelled(start, None))

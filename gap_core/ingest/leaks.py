@@ -5,6 +5,7 @@ age sorts models. So a column is a leak only if the design all but fixes it, or 
 a second sign: values that repeat a design attribute's, or a name that speaks of the product.
 """
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from statistics import median
 
 import numpy as np
 
-from gap_core.io.text import Lookup, words
+from gap_core.io.text import Lookup, spoken, words
 from gap_core.schema import Attribute, Table
 
 SAMPLE_ROWS = 10_000
@@ -22,7 +23,16 @@ _FEWEST_PAIRS = 30
 _AFTER_PURCHASE = frozenset(
     "paid bought purchased chosen selected transaction invoice payment msrp trim financed".split()  # noqa: SIM905
 )
+_THE_PRICE = re.compile(
+    r"((list|base|retail|sale|sales|sold|selling|purchase|unit|net|gross|total|final|deal) )*"
+    r"(price|prix|preis|precio|kaufpreis)( (paid|each|in))?( \w{3})?|amount paid"
+)
+_MONEY = frozenset(["price", "cost", "amount", "total", "revenue", "spent", "discount", "commission", "vat"])
 _PRODUCT = frozenset(["car", "vehicle", "veh", "vh", "model", "product", "design", "engine"])
+_SPECIFICATION = frozenset(
+    """range power horsepower hp kw torque displacement cylinders mpg battery ram storage screen seats doors
+    transmission gearbox drivetrain wheelbase""".split()  # noqa: SIM905
+)
 _OF_A_PERSON = frozenset(["age", "family", "sex", "gender"])  # unless a word for the product goes with it
 _BEFORE_PURCHASE = frozenset(
     """income salary wealth budget household children kids education before previous prior prev last old
@@ -84,10 +94,23 @@ class LeakFinder:
     """Judges columns one at a time on a sample of the purchases, then together."""
 
     def __init__(
-        self, choice: np.ndarray, designs: Table, design_names: Sequence[str], brand: str | None = None
+        self,
+        choice: np.ndarray,
+        designs: Table,
+        design_names: Sequence[str],
+        brand: str | None = None,
+        buyers: tuple[np.ndarray, np.ndarray] | None = None,
     ) -> None:
-        rows = np.random.default_rng(0).choice(len(choice), min(len(choice), SAMPLE_ROWS), replace=False)
-        self._rows = np.sort(rows)
+        """`buyers` gives each row's buyer, and whether that is known."""
+        rows = np.sort(
+            np.random.default_rng(0).choice(len(choice), min(len(choice), SAMPLE_ROWS), replace=False)
+        )
+        if buyers is not None:
+            # A loyal buyer counts once, or all that is particular to them would seem to follow from the design.
+            keys, known = (each[rows] for each in buyers)
+            firsts = np.unique(keys + choice[rows].astype(np.uint64), return_index=True)[1]
+            rows = np.union1d(rows[firsts], rows[~known])
+        self._rows = rows
         self._choice = choice[self._rows]
         self._designs, self._design_names, self._brand = designs, design_names, brand
         self._design_words = [set(words(each.name)) for each in designs.attributes]
@@ -116,7 +139,15 @@ class LeakFinder:
         # A name such as `income` or `previous_brand` outweighs all but a perfect match.
         if _about_the_buyer(attribute.name):
             return share if strength >= 0.995 else None
-        if strength >= (0.25 if name & _AFTER_PURCHASE else SUSPECT if name & _PRODUCT else np.inf):
+        # Among small whole numbers, `price` or `power` may be a rating of how much that matters.
+        if attribute.kind != "real" or values.max(initial=0) > 10 or (values % 1).any():
+            if attribute.kind != "binary" and _THE_PRICE.fullmatch(spoken(attribute.name)):
+                return "it is the price that was paid"
+            if name & (_MONEY | _SPECIFICATION) and strength >= 0.1:
+                return share
+        if strength >= (
+            0.25 if name & (_AFTER_PURCHASE | _SPECIFICATION) else SUSPECT if name & _PRODUCT else np.inf
+        ):
             return share
         if strength >= 0.25:
             twin, agreement = self._closest_attribute(attribute, values, choice)
@@ -129,6 +160,11 @@ class LeakFinder:
             return share
         if not filled.all() and explained(filled, self._choice, real=False) >= FIXED["binary"]:
             return "it is filled in only for some designs"
+        if attribute.kind == "real" and strength >= 0.1:
+            # Such as the list price of each version of a design, under a name that does not say so.
+            distinct, codes = np.unique(values, return_inverse=True)
+            if 5 * len(distinct) < len(values) and explained(choice, codes, real=False) >= FIXED["real"]:
+                return "its value tells which design it was"
         if len(attribute.levels) > 2:
             if explained(choice, values, real=False) >= FIXED["categorical"]:
                 return "its value tells which design it was"

@@ -1,9 +1,27 @@
 """What was set aside or repaired while a market was read, gathered into a few sentences."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from gap_core.ingest.kinds import FREE_TEXT, ROW_ID, Typed
 from gap_core.io.text import listed
+
+# Why a column is no attribute.
+ROW_ID, FREE_TEXT, CONSTANT, EMPTY = "ids", "free text", "constant", "empty"
+PERSONAL, BOOKKEEPING = "personal details", "the survey's own records"
+_CURES = dict.fromkeys([ROW_ID, FREE_TEXT, BOOKKEEPING], " To use one, give it a type under [types].")
+_CURES[PERSONAL] = " If one does not single out a buyer, name it under `keep`."
+
+# What was done to a column that is one. Each sentence names all the columns that it is true of.
+DATES = "Dates were read as years with a fraction in {}."
+UNITS = "Read as numbers with a unit: {}."
+BOUNDS = "An open end was read as its number in {}."
+SEVERAL = "Cells with several numbers, or with none, were read as unknown in {}."
+SCALE = "Read as labels, since some answers on the scale are words: {}."
+OPTIONS = "Lists of answers became a yes or no for each answer in {}."
+ZERO = (
+    "Zero was read as unknown in {}. Where it is a true value, give the column an empty list under [missing]."
+)
+Remark = tuple[str, str]  # one of those sentences, and a detail for this column
 
 
 @dataclass
@@ -11,20 +29,18 @@ class Notes:
     set_aside: dict[tuple[str, str], list[str]] = field(default_factory=dict)  # by table and reason
     leaks: dict[str, str] = field(default_factory=dict)  # the evidence, by column
     suspects: list[str] = field(default_factory=list)
-    zero_is_unknown: list[str] = field(default_factory=list)
-    _dates: list[str] = field(default_factory=list)
+    _remarks: dict[str, dict[str, str]] = field(default_factory=dict)
     _other: list[str] = field(default_factory=list)
 
     def add(self, *sentences: str) -> None:
         self._other += sentences
 
-    def admit(self, typed: Typed, table: str) -> bool:
-        """Whether a typed column becomes an attribute. If not, the reason is noted."""
-        if typed.set_aside:
-            self.set_aside.setdefault((table, typed.set_aside), []).append(typed.attribute.name)
-        elif typed.from_dates:
-            self._dates.append(typed.attribute.name)
-        return not typed.set_aside
+    def leave_out(self, column: str, table: str, reason: str) -> None:
+        self.set_aside.setdefault((table, reason), []).append(column)
+
+    def remark(self, column: str, remarks: Iterable[Remark]) -> None:
+        for sentence, detail in remarks:
+            self._remarks.setdefault(sentence, {})[column] = detail
 
     def sentences(self) -> list[str]:
         found = []
@@ -40,13 +56,10 @@ class Notes:
                 "If one follows from the purchase, name it under `ignore`."
             )
         for (table, reason), names in self.set_aside.items():
-            cure = " To use one, give it a type under [types]." if reason in (ROW_ID, FREE_TEXT) else ""
-            found.append(f"Set aside from the {table} as {reason}: {listed(names)}.{cure}")
-        if self.zero_is_unknown:
             found.append(
-                f"Zero was read as unknown in {listed(sorted(self.zero_is_unknown))}. "
-                "Where it is a true value, give the column an empty list under [missing]."
+                f"Set aside from the {table} as {reason}: {listed(names, 20)}.{_CURES.get(reason, '')}"
             )
-        if self._dates:
-            found.append(f"Dates were read as years with a fraction in {listed(self._dates)}.")
+        for sentence, details in self._remarks.items():
+            columns = [f"'{name}'" + (f" ({detail})" if detail else "") for name, detail in details.items()]
+            found.append(sentence.format(", ".join(columns)))
         return found + self._other

@@ -1,9 +1,7 @@
 """From a user's tables to a typed, checked `Market`."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,43 +11,42 @@ import numpy as np
 from gap_core.config.market_file import Layout, MarketSpec, check_name
 from gap_core.errors import InputError
 from gap_core.ingest.assignment import Assignment, assign_roles
-from gap_core.ingest.column import Column
+from gap_core.ingest.buyers import Buyers, Store
+from gap_core.ingest.column import all_at_once
+from gap_core.ingest.copies import RowHasher
 from gap_core.ingest.designs import Catalogue
-from gap_core.ingest.keys import RowHasher, hash_ids
-from gap_core.ingest.kinds import Typed, type_column
-from gap_core.ingest.leaks import LeakFinder, Tie, is_suspect
+from gap_core.ingest.keys import mix
+from gap_core.ingest.leaks import LeakFinder
 from gap_core.ingest.notes import Notes
+from gap_core.ingest.other_kinds import refuse_other_kinds
 from gap_core.ingest.periods import read_times
 from gap_core.ingest.source import Source
-from gap_core.io.text import counted, fold
-from gap_core.market import Market, Roles, StoredColumns
+from gap_core.io.text import counted
+from gap_core.market import Market, Roles, StoredColumns, check_market_folder, move_market
 from gap_core.schema import Attribute, Table
-
-Store = StoredColumns | dict[str, np.ndarray]
 
 
 def ingest(spec: MarketSpec, folder: Path) -> Market:
     """Read, type and check a market, and save it in `folder`. A refusal leaves the folder as it was."""
+    folder = Path(folder).absolute()
+    check_market_folder(folder)
     with _staging(folder) as scratch:
         needed = [*spec.design_id, *spec.buyer_id, *filter(None, (spec.weight, spec.period))]
         purchases = Source.open(spec.purchase_files(), "purchases", scratch, needed)
         needed = [*spec.design_id, *filter(None, (spec.price, spec.brand, spec.available_from))]
         designs = Source.open(spec.files(spec.designs), "designs", scratch, needed) if spec.designs else None
         staged = scratch / "market"
-        build_market(spec.name, spec, purchases, designs, StoredColumns(staged / "buyers"), Notes()).save(
-            staged
-        )
-        folder.mkdir(exist_ok=True)
-        shutil.rmtree(folder / "buyers", ignore_errors=True)
-        for path in staged.iterdir():
-            path.replace(folder / path.name)
+        market = build_market(spec.name, spec, purchases, designs, StoredColumns(staged / "buyers"), Notes())
+        market.save(staged)
+        move_market(staged, folder)
     return Market.load(folder)
 
 
 @contextmanager
 def _staging(folder: Path) -> Iterator[Path]:
+    """A folder on the same disk as `folder`, which need not exist yet."""
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".reading-", dir=folder.parent) as scratch:
+    with TemporaryDirectory(prefix=".reading-", dir=folder if folder.is_dir() else folder.parent) as scratch:
         yield Path(scratch)
 
 
@@ -80,6 +77,7 @@ def build_market(
     """Each buyer column goes to `store` as soon as it is typed."""
     notes.add(*purchases.notes, *(designs.notes if designs else ()))
     roles = assign_roles(layout, purchases, designs or purchases)
+    refuse_other_kinds(purchases, roles.purchase_key, roles.weight, roles.keep)
     catalogue = Catalogue.read(designs or purchases, roles, designs is None, notes)
     choice = catalogue.choices(purchases, roles, notes)
     design_ids = catalogue.keys.ids()
@@ -92,24 +90,25 @@ def build_market(
     period, is_date = _periods(purchases, roles)
     first, last = catalogue.availability(roles, is_date)
     _check_availability(purchases, roles, (period < first[choice]) | (period > last[choice]), notes)
-    design_table = catalogue.attributes(roles, notes)
+    buyers = Buyers.identify(purchases, roles, notes)
+    design_table = _design_table(catalogue, buyers, notes)
     if unsold := len(design_ids) - int(np.count_nonzero(np.bincount(choice))):
         notes.add(f"Still in the market, though nobody bought them: {counted(unsold, 'design')}.")
 
-    keys, anonymous = _buyer_keys(purchases, roles, notes)
-    hasher = RowHasher(anonymous)
-    hasher.add(Attribute("(design)", "categorical", tuple(design_ids)), choice)
+    hasher = RowHasher(buyers.anonymous)
     hasher.add(Attribute("(period)", "real"), period)
     hasher.add(Attribute("(weight)", "real"), weight)
-    finder = LeakFinder(choice, design_table, [*roles.design_key, *roles.design_attributes], roles.brand)
-    buyers = _buyers(purchases, roles, finder, hasher, store, notes)
-    if anonymous.any():
-        keys[anonymous] = hasher.hashes()
+    design_names, known_ids = [*roles.design_key, *roles.design_attributes], ~buyers.anonymous
+    finder = LeakFinder(choice, design_table, design_names, roles.brand, (buyers.keys, known_ids))
+    buyer_table = buyers.attributes(finder, hasher, store, notes)
+    keys = _keys(
+        buyers, hasher, Attribute("(design)", "categorical", tuple(design_ids)), choice, period, notes
+    )
     unknown = {**purchases.unknown, **catalogue.source.unknown}
     return Market(
         name=name,
         roles=Roles(roles.design_key, roles.price, roles.brand, roles.period, is_date, unknown),
-        buyers=buyers,
+        buyers=buyer_table,
         designs=design_table,
         design_ids=design_ids,
         choice=choice,
@@ -122,14 +121,36 @@ def build_market(
     )
 
 
-def _buyer_keys(purchases: Source, roles: Assignment, notes: Notes) -> tuple[np.ndarray, np.ndarray]:
-    """The hash of each row's buyer id, and which rows have none."""
-    if not roles.buyer_id:
-        return np.zeros(purchases.rows, np.uint64), np.ones(purchases.rows, bool)
-    keys, anonymous = hash_ids(purchases.read(roles.buyer_id))
+def _design_table(catalogue: Catalogue, buyers: Buyers, notes: Notes) -> Table:
+    """If the designs are refused, the same message names what would be refused among the buyers."""
+    try:
+        return catalogue.attributes(buyers.roles, notes)
+    except InputError as error:
+        errors = [error]
+    try:
+        for _ in buyers.purchases.each(buyers.roles.buyer_attributes, buyers.type_column):
+            pass
+    except InputError as error:
+        errors.append(error)
+    raise all_at_once(errors)
+
+
+def _keys(
+    buyers: Buyers, hasher: RowHasher, design: Attribute, choice: np.ndarray, period: np.ndarray, notes: Notes
+) -> np.ndarray:
+    """Each row's buyer. Rows and files that repeat others are noted."""
+    keys, anonymous = buyers.keys, buyers.anonymous
+    hashes = mix(mix(keys + choice.astype(np.uint64)) + period.view(np.uint64))
     if anonymous.any():
-        notes.add(f"Counted as separate buyers for lack of an id: {counted(int(anonymous.sum()), 'row')}.")
-    return keys, anonymous
+        hashes[anonymous], keys[anonymous], copies = hasher.keys(design, choice)
+        if copies:
+            notes.add(
+                f"Exact copies of another row: {counted(copies, 'row')}. They count as purchases, but stay on "
+                "their original's side of every split. If they are one purchase listed twice, remove them."
+            )
+    for one, other in buyers.purchases.files_alike(hashes):
+        notes.add(f"{one} and {other} hold the same purchases, and both were counted. Remove one of them.")
+    return keys
 
 
 def _weights(purchases: Source, roles: Assignment) -> np.ndarray:
@@ -165,38 +186,3 @@ def _check_availability(purchases: Source, roles: Assignment, outside: np.ndarra
             f"Outside their design's stated availability: {counted(int(outside.sum()), 'purchase')}. "
             "Each is taken as proof that its design was on offer in that period."
         )
-
-
-def _buyers(
-    purchases: Source, roles: Assignment, finder: LeakFinder, hasher: RowHasher, store: Store, notes: Notes
-) -> Table:
-    def examine(column: Column) -> tuple[Typed, Tie | None]:
-        key = fold(column.name)
-        typed = type_column(column, roles.types.get(key))
-        if typed.set_aside:
-            return typed, None
-        if typed.attribute.kind == "real":
-            typed = replace(typed, values=typed.values.astype(np.float32, copy=False))
-        return typed, None if key in roles.keep else finder.measure(typed.attribute, typed.values)
-
-    attributes, ties = [], []
-    for typed, tie in purchases.each(roles.buyer_attributes, examine):
-        if notes.admit(typed, "purchases"):
-            name = typed.attribute.name
-            attributes.append(replace(typed.attribute, subjective=fold(name) in roles.subjective))
-            store[name] = typed.values
-            hasher.add(typed.attribute, typed.values)
-            ties += [tie] if tie else []
-    notes.leaks = finder.leaks(ties)
-    notes.suspects = [tie.name for tie in ties if is_suspect(tie) and tie.name not in notes.leaks]
-    for leak in (each for each in attributes if each.name in notes.leaks):
-        hasher.add(leak, store[leak.name], undo=True)
-    kept = tuple(each for each in attributes if each.name not in notes.leaks)
-    if not kept:
-        raise InputError(
-            f"No column of {purchases.label} describes the buyers. Add some, such as age or income. "
-            f"{' '.join(notes.sentences())}".strip()
-        )
-    if isinstance(store, dict):
-        store = {each.name: store[each.name] for each in kept}
-    return Table(kept, store, purchases.rows)

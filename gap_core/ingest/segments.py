@@ -7,11 +7,13 @@ import numpy as np
 from gap_core.config.market_file import DatedSplitRule
 from gap_core.config.settings import SplitRule, Value
 from gap_core.errors import InputError, suggestion
+from gap_core.ingest.amounts import fits_name
 from gap_core.ingest.periods import is_year, show_period
-from gap_core.io.dates import in_years, is_date, parse_dates, year_start
+from gap_core.io.dates import are_dates, in_years, parse_dates, year_start
 from gap_core.io.limits import MIN_FITTED_DESIGNS
 from gap_core.io.numerals import CellError, NumberStyle, parse_numbers
-from gap_core.io.text import TRUTHS, Lookup, counted, find_name, fold, spell
+from gap_core.io.text import TRUTHS, Lookup, clean, counted, find_name, fold, spell
+from gap_core.io.units import in_one_unit
 from gap_core.market import Market
 from gap_core.schema import BOOLEAN_LEVELS, Attribute, Table
 from gap_core.splits import Side, Split, random_designs, random_seed, split_purchases
@@ -28,9 +30,11 @@ def parse_value(attribute: Attribute, value: Value) -> float:
     key = fold(text)
     if attribute.kind == "real":
         try:
-            if is_date(key):
-                return float(in_years(np.array(parse_dates([key])))[0])
-            number = parse_numbers([key], NumberStyle())[0]
+            if are_dates([key])[0]:
+                return float(in_years(parse_dates([key]))[0])
+            numbers, units = parse_numbers([clean(text)], NumberStyle())
+            converted, unit = in_one_unit(np.array(numbers), units, attribute.unit)
+            number = float(converted[0]) if attribute.unit or fits_name(unit, attribute.name) else np.nan
         except CellError:
             number = np.nan
         if not np.isfinite(number):

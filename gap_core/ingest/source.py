@@ -1,8 +1,12 @@
 """A user's table, whether one file, several files or a data frame, with columns found by name."""
 
+import filecmp
+import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,55 +17,55 @@ import polars as pl
 import pyarrow as pa
 
 from gap_core.errors import InputError, suggestion
-from gap_core.ingest.column import Column, Piece
-from gap_core.io.formats import PARQUET, READABLE, WORKBOOKS, extension, split_sheet
+from gap_core.ingest.column import Column, Piece, all_at_once
+from gap_core.io.formats import split_sheet
 from gap_core.io.limits import check_size
-from gap_core.io.parts import Part, frame_part, parquet_part
+from gap_core.io.part import Part
+from gap_core.io.read import open_part, simplified
 from gap_core.io.text import fold, spell
 from gap_core.progress import track
 
 Result = TypeVar("Result")
 GROUP_CELLS = 2**24  # read at once
+PREVIEW_ROWS, PREVIEW_PARTS = 20_000, 8
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|total général):?")
 
 
-def open_part(table: Any, label: str, scratch: Path, needed: Sequence[str] = ()) -> Part:
-    if not isinstance(table, str | Path):
-        return frame_part(table, label)
-    path, sheet = split_sheet(Path(table))
-    if not path.is_file():
-        raise InputError(f"There is no file {path}. Check the path.")
-    kind = extension(path, READABLE)
-    if kind in PARQUET:
-        return parquet_part(path)
-    if kind in WORKBOOKS:
-        from gap_core.io.workbook import workbook_part
+def _repeated_files(tables: Sequence[Any]) -> dict[int, Path]:
+    """By position, the files that are byte for byte an earlier one, and that earlier one."""
+    by_size: dict[tuple[int, str | None], list[Path]] = {}
+    repeated = {}
+    for position, table in enumerate(tables if len(tables) > 1 else ()):
+        path, sheet = split_sheet(table)
+        alike = by_size.setdefault((path.stat().st_size, sheet), [])
+        if first := next((each for each in alike if filecmp.cmp(each, path, shallow=False)), None):
+            repeated[position] = first
+        else:
+            alike.append(path)
+    return repeated
 
-        return _without_totals(workbook_part(path, sheet, needed))
-    from gap_core.io.delimited import delimited_part
 
-    return _without_totals(delimited_part(path, scratch))
+def _told_apart(one: Path, other: Path) -> tuple[Path, Path]:
+    """Two paths, less the folders that they share."""
+    shared = os.path.commonpath([one.parent, other.parent])
+    return one.relative_to(shared), other.relative_to(shared)
 
 
 def _without_totals(part: Part) -> Part:
     """Leave out a last row that starts with 'Total' and holds the sum of some column above it."""
-    if part.rows < 3:
+    if part.rows < 3 or part.first_row == 1:  # Only a sheet or a text file has a row for its header.
         return part
     starts = (spell(array[-1].as_py()) for array in part.read(range(min(3, len(part.header)))))
     if not any(_TOTAL.fullmatch(fold(text)) for text in starts):
         return part
     for position in range(len(part.header)):
         try:
-            values = Column("", [Piece(part.read([position])[0], part.style)], str).exact_numbers()
+            values = Column("", [Piece(part.read([position])[0], part.style)], str).amounts()[0]
         except InputError:
             continue
         if values[-1] and np.isclose(values[-1], np.nansum(values[:-1]), rtol=1e-3):
-            return replace(
-                part,
-                rows=part.rows - 1,
-                read=lambda positions: [array[:-1] for array in part.read(positions)],
-                notes=[*part.notes, f"The row of totals that ends {Path(part.label).name} was left out."],
-            )
+            note = f"The row of totals that ends {Path(part.label).name} was left out."
+            return replace(part.head(part.rows - 1), notes=[*part.notes, note])
     return part
 
 
@@ -87,7 +91,35 @@ class Source:
     @classmethod
     def open(cls, tables: Sequence[Any], label: str, scratch: Path, needed: Sequence[str] = ()) -> "Source":
         """Open paths or data frames. `needed` names columns by which to know a workbook's right sheet."""
-        return cls([open_part(table, label, scratch, needed) for table in tables])
+        repeated = _repeated_files(tables)
+        distinct = [table for position, table in enumerate(tables) if position not in repeated]
+        source = cls([_without_totals(open_part(table, label, scratch, needed)) for table in distinct])
+        for position, first in repeated.items():
+            copied, original = _told_apart(tables[position], first)
+            source.notes.append(f"{copied} is identical to {original}, so it was counted once.")
+        return source
+
+    def files_alike(self, row_hashes: np.ndarray) -> Iterator[tuple[Path, Path]]:
+        """Pairs of files whose rows have the same hashes, in whatever order."""
+        ends = self._ends if self._kept is None else np.cumsum(self._kept)[self._ends - 1]
+        seen: dict[tuple[int, int], Part] = {}
+        for part, hashes in zip(self._parts, np.split(row_hashes, ends[:-1]), strict=True):
+            if (
+                len(hashes) > 1
+                and (first := seen.setdefault((len(hashes), int(hashes.sum())), part)) is not part
+            ):
+                yield _told_apart(Path(first.label), Path(part.label))
+
+    def preview(self, names: Sequence[str]) -> dict[str, Column]:
+        """The first rows of those of these columns that can be read, to judge what kind of table this is."""
+        start, count = copy(self), min(len(self._parts), PREVIEW_PARTS)
+        start._parts = [part.head(PREVIEW_ROWS // count) for part in self._parts[:count]]
+        start._positions, start._kept = self._positions[:count], None
+        start._ends = np.cumsum([part.rows for part in start._parts])
+        with suppress(InputError):
+            return dict(zip(names, start.read(names), strict=True))
+        # One column is at fault. Whoever needs it will say so.
+        return {} if len(names) == 1 else {k: v for name in names for k, v in self.preview([name]).items()}
 
     def find(self, name: str) -> str | None:
         """The column's name as this table spells it."""
@@ -122,8 +154,7 @@ class Source:
                 )
             arrays = part.read([positions[fold(name)] for name in names])
             for name, column, array in zip(names, pieces, arrays, strict=True):
-                if isinstance(array.type, pa.BaseExtensionType):  # such as a UUID
-                    array = array.cast(array.type.storage_type)
+                array = simplified(array)
                 if pa.types.is_nested(array.type):
                     raise InputError(
                         f"{part.label}, column '{name}' holds lists or records. Spread them over plain "
@@ -142,7 +173,24 @@ class Source:
         return self.read([name])[0]
 
     def each(self, names: Sequence[str], work: Callable[[Column], Result]) -> Iterator[Result]:
-        """`work` on each named column in turn, with only a few columns in memory."""
+        """`work` on each named column in turn, with few in memory. Those that it refuses are named at the end."""
+        errors = []
+
+        def attempt(column: Column) -> Result | InputError:
+            try:
+                return work(column)
+            except InputError as error:
+                return error.with_traceback(None)  # The traceback would keep the column in memory.
+
+        for result in self._map(attempt, names):
+            if isinstance(result, InputError):
+                errors.append(result)
+            else:
+                yield result
+        if errors:
+            raise all_at_once(errors)
+
+    def _map(self, work: Callable[[Column], Result], names: Sequence[str]) -> Iterator[Result]:
         size = max(1, GROUP_CELLS // self.rows)
         groups = [names[start : start + size] for start in range(0, len(names), size)]
         with ThreadPoolExecutor(min(4, pl.thread_pool_size()) if self.rows > 50_000 else 1) as pool:

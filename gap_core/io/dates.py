@@ -1,10 +1,12 @@
-"""Dates, months and quarters as days since 1970."""
+"""Dates, months and quarters as days since 1970.
 
-import calendar
+Polars reads each spelling. What is ours is settling the order of day and month for a whole column.
+"""
+
 import re
 from collections.abc import Sequence
 from datetime import date, timedelta
-from math import nan
+from functools import cache
 
 import numpy as np
 
@@ -12,24 +14,13 @@ from gap_core.io.numerals import CellError
 from gap_core.io.text import PLACEHOLDERS
 
 _EPOCH = date(1970, 1, 1)
-_MONTH_NAMES = "january february march april may june july august september october november december"
-_MONTHS = {name[:n]: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for n in (3, 4, 9)}
-_TIME = re.compile(r"[t ]\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|[-+]\d\d(:?\d\d)?)?$")
-_YEAR, _NAME = r"(?P<year>[12]\d{3})", rf"(?P<month>{'|'.join(_MONTHS)})\.?"
-_FORMS = [
-    re.compile(form)
-    for form in (
-        r"(?P<year>[12]\d{3}|9999)([-/.])(?P<month>\d\d?)\2(?P<day>\d\d?)",
-        r"(?P<first>\d\d?)([-/.])(?P<second>\d\d?)\2(?P<year>[12]\d{3}|\d\d)",
-        rf"(?P<day>\d\d?)[-. ]+{_NAME}[-, ]+(?P<year>[12]\d{{3}}|\d\d)",
-        rf"{_NAME} (?P<day>\d\d?),? {_YEAR}",
-        rf"{_YEAR}[-/m](?P<month>\d\d?)",
-        rf"(?P<month>\d\d?)[-/]{_YEAR}",
-        rf"{_NAME}[- ]{_YEAR}",
-        rf"{_YEAR}[- ]?q(?P<quarter>[1-4])",
-        rf"q(?P<quarter>[1-4])[-/ ]{_YEAR}",
-    )
-]
+_LANGUAGES = ("pt", "nl", "it", "es", "fr", "de", "en_GB", "en")  # of month names; the last one wins
+_DAYS = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %b %y", "%b %d %Y", "%Y %b %d"]
+_EITHER_ORDER = [f"{{}}{mark}{{}}{mark}{year}" for mark in "-/." for year in ("%Y", "%y")]
+_MONTHS = ["%Y-%m", "%Y/%m", "%m-%Y", "%m/%Y", "%b %Y", "%Y %b", "%b %y"]
+_TIME = re.compile(r"(t|,? )\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|gmt)?([-+]\d\d(:?\d\d)?)?$")
+_NUMERIC = re.compile(r"\d{4}[-/m]\d\d?|\d\d?[-/]\d{4}|\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2\d{2,4}")
+_NAMED = re.compile(r"(?=.*\d\d)([\d ./-]*?)(?:(?:st|nd|rd|th) )?(q[1-4]|[^\W\d_]{3,9})(?:[ ./,-]|$)(.*)")
 
 
 def days(day: date) -> float:
@@ -40,49 +31,70 @@ def day_of(count: float) -> date:
     return _EPOCH + timedelta(days=count)
 
 
-def _span(key: str, day_first: bool) -> tuple[float, float] | None:
-    """The first and last day that a text covers."""
+@cache
+def _english_months() -> dict[str, str]:
+    """The English abbreviation of each month's names, and of each quarter's first month."""
+    from babel.dates import get_month_names
+
+    english = get_month_names("abbreviated", locale="en")
+    return {f"q{quarter}": english[3 * quarter - 2] for quarter in range(1, 5)} | {
+        name.casefold().rstrip("."): english[number]
+        for language in _LANGUAGES
+        for width in ("wide", "abbreviated")
+        for number, name in get_month_names(width, locale=language).items()
+    }
+
+
+def _tidied(key: str) -> tuple[str, int]:
+    """A text that may be a date in the form that the formats expect, and the months that it would span."""
     key = _TIME.sub("", key)
-    if not (match := next(filter(None, (form.fullmatch(key) for form in _FORMS)), None)):
-        return None
-    parts = match.groupdict()
-    year = int(parts["year"])
-    if year < 100:
-        year += 2000 if year < 69 else 1900
-    if "first" in parts:
-        parts["day"], parts["month"] = (parts["first"], parts["second"])[:: 1 if day_first else -1]
-    if "quarter" in parts:
-        last = 3 * int(parts["quarter"])
-        first = last - 2
-    else:
-        first = last = _MONTHS.get(parts["month"]) or int(parts["month"])
-    try:
-        start = date(year, first, int(parts.get("day", 1)))
-    except ValueError:
-        return None
-    return days(start), days(
-        start if "day" in parts else date(year, last, calendar.monthrange(year, last)[1])
-    )
+    if _NUMERIC.fullmatch(key):
+        return key.replace("m", "-"), 1
+    if (named := _NAMED.fullmatch(key)) and (month := _english_months().get(named[2])):
+        pieces = re.split(r"(?:st|nd|rd|th)?[ ./,-]+", f"{named[1]} {month} {named[3]}")
+        return " ".join(filter(None, pieces)), 3 if named[2][0] == "q" else 1
+    return "", 0
 
 
-def is_date(key: str) -> bool:
-    return any(_span(key, day_first) for day_first in (True, False))
+def _readings(keys: Sequence[str], end: bool = False) -> np.ndarray:
+    """[2, keys]: each text's first or last day if the day comes first, and if the month does; else NaN."""
+    tidied = list(map(_tidied, keys))
+    if not any(text for text, _ in tidied):
+        return np.full((2, len(keys)), np.nan)
+    import polars as pl  # Here, so that reading a market file does not load it.
+
+    texts = pl.DataFrame(tidied, ["text", "months"], orient="row")
+
+    def first_fit(text: pl.Expr, formats: Sequence[str]) -> pl.Expr:
+        fits = [text.str.to_date(each, strict=False) for each in formats]
+        return pl.coalesce(pl.when(fit.dt.year() >= 1000).then(fit) for fit in fits)
+
+    month = first_fit("1 " + pl.col("text"), [f"%d {each}" for each in _MONTHS])
+    if end:
+        month = month.dt.offset_by(pl.format("{}mo", "months")).dt.offset_by("-1d")
+    readings = {
+        str(order): pl.coalesce(
+            month, first_fit(pl.col("text"), [*_DAYS, *(each.format(*order) for each in _EITHER_ORDER)])
+        ).cast(pl.Int32)
+        for order in (("%d", "%m"), ("%m", "%d"))
+    }
+    found = texts.join(texts.unique().with_columns(**readings), texts.columns, "left", maintain_order="left")
+    return found.select(*readings).cast(pl.Float64).to_numpy().T
 
 
-def parse_dates(keys: Sequence[str], end: bool = False) -> list[float]:
+def are_dates(keys: Sequence[str]) -> np.ndarray:
+    return ~np.isnan(_readings(keys)).all(0)
+
+
+def parse_dates(keys: Sequence[str], end: bool = False) -> np.ndarray:
     """The days of one column's folded texts, NaN for a blank. With `end`, a month means its last day."""
-    readings, failures = [], []
-    for day_first in (True, False):
-        spans = [(nan, nan) if key in PLACEHOLDERS else _span(key, day_first) for key in keys]
-        if None in spans:
-            failures.append([position for position, span in enumerate(spans) if span is None])
-        else:
-            readings.append([span[end] for span in spans if span])
-    if not readings:
-        raise CellError(min(failures, key=len)[0], "is not a date like the others")
-    for position, (one, other) in enumerate(zip(readings[0], readings[-1], strict=True)):
-        if one != other and one == one:
-            raise CellError(position, f"could mean {day_of(one)} or {day_of(other)}")
+    readings = _readings(keys, end)
+    unread = np.isnan(readings) & np.array([key not in PLACEHOLDERS for key in keys])
+    if unread.any(1).all():
+        raise CellError(int(unread[unread.sum(1).argmin()].argmax()), "is not a date like the others")
+    readings = readings[~unread.any(1)]
+    for position in np.flatnonzero(np.ptp(readings, 0) > 0).tolist():
+        raise CellError(position, "could mean {} or {}".format(*map(day_of, readings[:, position])))
     return readings[0]
 
 
@@ -96,8 +108,8 @@ def days_from_numbers(values: np.ndarray) -> np.ndarray | None:
     if 1900_01_01 <= filled.min() <= filled.max() < 2100_00_00:
         distinct, codes = np.unique(values, return_inverse=True)
         keys = [f"{x // 10_000:.0f}-{x // 100 % 100:.0f}-{x % 100:.0f}" if x == x else "" for x in distinct]
-        if all(map(is_date, filter(None, keys))):
-            return np.array(parse_dates(keys))[codes]
+        if are_dates(list(filter(None, keys))).all():
+            return parse_dates(keys)[codes]
     return None
 
 

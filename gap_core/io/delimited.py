@@ -1,92 +1,117 @@
 """CSV and TSV. The text is parsed once; a large file waits on disk, by column, to be typed."""
 
 import csv
-import io
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import IO, Any
+from typing import IO, Any, NoReturn
 from uuid import uuid4
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.csv
+from clevercsv import Detector
 
 from gap_core.errors import InputError
-from gap_core.io.decoding import encoding_of, open_text, refusing_unreadable
 from gap_core.io.limits import check_size
+from gap_core.io.margins import HEAD_ROWS, TAIL_ROWS, find_footer, find_header, footer_notes
 from gap_core.io.numerals import number_style
-from gap_core.io.parts import HEAD_ROWS, Part, Reader, find_header, in_memory, parquet_part
-from gap_core.io.text import clean, counted, fold
+from gap_core.io.part import Part, Reader, in_memory
+from gap_core.io.text import clean, counted
+from gap_core.io.text_files import encoding_of, open_bytes, open_text, refusing_unreadable
 
 BLOCK_BYTES = 2**22
 SPILL_BYTES = 2**26
+_DIALECT_CHARACTERS = 50_000
 _QUOTE_CURE = "Look for an unclosed quote, or a separator in a cell that is not in quotes."
 
 
-def _records(lines: Any, delimiter: str) -> Iterator[list[str]]:
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+def delimited_part(path: Path, scratch: Path) -> Part:
+    csv.field_size_limit(2**30)
+    with refusing_unreadable(path):
+        encoding = encoding_of(path)
+    with open_text(path, encoding) as text:
+        lines = list(islice(text, HEAD_ROWS))
+    dialect = Detector().detect(
+        "".join(lines)[:_DIALECT_CHARACTERS].replace("\0", ""), delimiters=list(",;\t|")
+    )
+    delimiter = (dialect and dialect.delimiter) or ","
+    records = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    line_after, head = zip(*((records.line_num, row) for row in records), strict=True) if lines else ((), ())
+    header = find_header(head, str(path))
+    top, rows = header.rows.stop, head[header.rows.stop :]
+    named = max(position for position, name in enumerate(header.names, 1) if name)
+    width = max([named, *(usual for usual, _ in Counter(map(len, filter(any, rows))).most_common(1))])
+    check_size(str(path), 0, width)
+    for number, row in enumerate(rows, top + 1):
+        if len(row) == width and any(map(clean, row[len(header.names) :])):
+            raise InputError(f"{path}, row {number} has more cells than the header has names. {_QUOTE_CURE}")
+
+    body, readable, lines_above = _Body(path, delimiter, width, top + 1), path, line_after[top - 1]
+    if f"{delimiter} " in lines[lines_above - 1]:
+        readable = _without_leading_spaces(path, encoding, delimiter, scratch)
+    with refusing_unreadable(path), open_bytes(readable) as stream:
+        count, read = _gather(body.batches(stream, encoding, lines_above), scratch / f"{uuid4().hex}.parquet")
+    footer, footer_rows = body.footer(rows)
+    marked = {
+        clean(cell) for row in rows[: 20_000 // width + 1] for cell in row if "." in cell or "," in cell
+    }
+    notes = header.notes(path.name) + footer_notes(path.name, footer)
+    if encoding == "cp1252":
+        notes.append(f"{path.name} was read as Windows-1252. If accents look wrong, save it as UTF-8.")
+    names, style = (header.names + [""] * width)[:width], number_style(marked, delimiter)
+    return Part(str(path), names, count, read, style, top + 1, body.skipped, notes).head(count - footer_rows)
 
 
-def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
-    """How many rows have the commonest number of cells above one, and that number."""
-    widths = Counter(len(row) for row in rows if len(row) > 1)
-    return max(((count, width) for width, count in widths.items()), default=(0, 1))
-
-
-class _Utf8(io.RawIOBase):
-    """Lines of text as the bytes that Arrow reads."""
-
-    def __init__(self, text: IO[str]) -> None:
-        self._text, self._ready = text, b""
-
-    def readable(self) -> bool:
-        return True
-
-    def read(self, size: int = -1) -> bytes:
-        if len(self._ready) < size:
-            self._ready += self._text.read(size).encode()
-        block, self._ready = self._ready[:size], self._ready[size:]
-        return block
+def _without_leading_spaces(path: Path, encoding: str, delimiter: str, scratch: Path) -> Path:
+    """A copy for Arrow, which does not see a quote that follows a space."""
+    copy = scratch / f"{uuid4().hex}.csv"
+    with open_text(path, encoding) as text, copy.open("w", encoding=encoding) as tidied:
+        records = csv.reader(text, delimiter=delimiter, skipinitialspace=True)
+        csv.writer(tidied, delimiter=delimiter, lineterminator="\n").writerows(records)
+    return copy
 
 
 @dataclass
 class _Body:
-    """The rows below the header."""
+    """The rows below the header. Row numbers are those that a spreadsheet shows."""
 
     path: Path
     delimiter: str
     width: int
     first_row: int
+    skipped: list[int] = field(default_factory=list)  # the empty rows
+    _ragged: dict[int, str] = field(default_factory=dict)  # rows with too few or too many cells
+    _tail: pa.Table | None = None
+    _count: int = 0
 
-    def __post_init__(self) -> None:
-        self.skipped: list[int] = []
-        self._short_blanks: list[int] = []
-        self._ragged: Any = None
+    def batches(self, stream: IO[bytes], encoding: str, lines_above: int) -> Iterator[pa.RecordBatch]:
+        names, unparsed, blank_rows, seen = list(map(str, range(self.width))), list[int](), list[int](), 0
 
-    def _on_ragged(self, row: Any) -> str:
-        if clean(row.text).strip(f'{self.delimiter}"` '):
-            self._ragged = row
-            return "error"
-        self._short_blanks.append(row.number - 1)
-        return "skip"
+        def on_ragged(row: Any) -> str:
+            unparsed.append(row.number - lines_above - 1)
+            if clean(row.text).strip(f'{self.delimiter}"` '):
+                self._ragged[self.first_row + unparsed[-1]] = row.text
+            return "skip" if len(self._ragged) <= TAIL_ROWS else "error"
 
-    def batches(self, text: IO[str]) -> Iterator[pa.RecordBatch]:
-        names = list(map(str, range(self.width)))
-        blank_rows, seen = list[int](), 0
         try:
             for batch in pyarrow.csv.open_csv(
-                _Utf8(text),
-                pyarrow.csv.ReadOptions(column_names=names, block_size=BLOCK_BYTES, use_threads=False),
+                stream,
+                pyarrow.csv.ReadOptions(
+                    column_names=names,
+                    skip_rows=lines_above,
+                    encoding=encoding,
+                    block_size=BLOCK_BYTES,
+                    use_threads=False,
+                ),
                 pyarrow.csv.ParseOptions(
                     delimiter=self.delimiter,
                     newlines_in_values=True,
                     ignore_empty_lines=False,
-                    invalid_row_handler=self._on_ragged,
+                    invalid_row_handler=on_ragged,
                 ),
                 pyarrow.csv.ConvertOptions(
                     column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
@@ -97,25 +122,47 @@ class _Body:
                 blank_rows.extend(seen + np.flatnonzero(blank))
                 seen += len(batch)
                 check_size(str(self.path), seen, self.width)
-                yield batch.filter(pl.Series(~blank).to_arrow()) if blank.any() else batch
+                batch = batch.filter(pl.Series(~blank).to_arrow()) if blank.any() else batch
+                earlier = self._tail.to_batches() if self._tail and len(batch) < TAIL_ROWS else []
+                self._tail = pa.Table.from_batches([*earlier, batch])[-TAIL_ROWS:]
+                yield batch
         except pa.ArrowInvalid as error:
-            if row := self._ragged:
-                raise InputError(
-                    f"{self.path}, row {self.first_row + row.number - 1} has "
-                    f"{counted(row.actual_columns, 'cell')} where the table has {self.width}: "
-                    f"{row.text[:60]!r}. {_QUOTE_CURE} If the row is a note, delete it."
-                ) from None
-            if "Empty CSV" not in str(error):
+            if self._ragged:
+                self._refuse_ragged()
+            if "invalid UTF8" in str(error):
+                raise UnicodeError from None
+            if seen or not any(words in str(error) for words in ("Empty CSV", "Could not skip")):
                 raise InputError(f"{self.path} is not readable as a table ({error}). {_QUOTE_CURE}") from None
-        if blank_rows or self._short_blanks:
-            parsed = np.delete(np.arange(seen + len(self._short_blanks)), self._short_blanks)
-            self.skipped = sorted(self.first_row + int(i) for i in [*parsed[blank_rows], *self._short_blanks])
+        self._count = seen + len(unparsed)
+        if blank_rows or unparsed:
+            parsed = np.delete(np.arange(self._count), unparsed)
+            self.skipped = sorted(self.first_row + int(each) for each in [*parsed[blank_rows], *unparsed])
+
+    def footer(self, start: Any) -> tuple[int | None, int]:
+        """Where the notes below the table begin, and how many rows of them were parsed as if they were data."""
+        parsed = [] if self._tail is None else list(zip(*self._tail.to_pydict().values(), strict=True))
+        skipped, end = set(self.skipped), self.first_row + self._count
+        numbers = (number for number in reversed(range(end)) if number not in skipped)
+        tail = dict(zip(numbers, reversed(parsed), strict=False))
+        ragged = {at: next(csv.reader([text], delimiter=self.delimiter)) for at, text in self._ragged.items()}
+        footer = find_footer(start, {**tail, **ragged})
+        if ragged and min(ragged) < (footer or end):
+            self._refuse_ragged()
+        return footer, sum(number >= (footer or end) for number in tail)
+
+    def _refuse_ragged(self) -> NoReturn:
+        number, text = min(self._ragged.items())
+        cells = counted(len(next(csv.reader([text], delimiter=self.delimiter))), "cell")
+        raise InputError(
+            f"{self.path}, row {number} has {cells} where the table has {self.width}: {text[:60]!r}. "
+            f"{_QUOTE_CURE} If the row is a note, delete it."
+        )
 
     def _refuse_swallowed_rows(self, batch: pa.RecordBatch, seen: int) -> None:
         """A quote left open in the last column takes in the rows below without upsetting any count."""
         last = pl.Series(batch.column(self.width - 1))
-        for index in last.str.contains("\n", literal=True).arg_true():
-            taken = last[index].strip().split("\n")[1:]
+        for index in last.str.contains("[\r\n]").arg_true():
+            taken = last[index].strip().splitlines()[1:]
             if taken and all(line.count(self.delimiter) == self.width - 1 for line in taken):
                 row = self.first_row + seen + index
                 raise InputError(f"{self.path}, row {row} opens a quote and does not close it. Close it.")
@@ -142,8 +189,10 @@ def _gather(batches: Iterator[pa.RecordBatch], spill: Path) -> tuple[int, Reader
 
     first, table = next_table(), next_table()
     if first is None or table is None:
-        return (0, lambda _: []) if first is None else (first.num_rows, in_memory(first))
+        return (0, lambda *_: []) if first is None else (first.num_rows, in_memory(first))
     import pyarrow.parquet as pq
+
+    from gap_core.io.parquet import parquet_part
 
     options = {"compression": "lz4", "write_statistics": False, "dictionary_pagesize_limit": 2**13}
     with pq.ParquetWriter(spill, first.schema, **options) as writer:
@@ -152,49 +201,4 @@ def _gather(batches: Iterator[pa.RecordBatch], spill: Path) -> tuple[int, Reader
             writer.write_table(table)
             table = next_table()
     part = parquet_part(spill)
-    return part.rows, part.read
-
-
-def delimited_part(path: Path, scratch: Path) -> Part:
-    csv.field_size_limit(2**30)
-    with refusing_unreadable(path):
-        encoding = encoding_of(path)
-    with open_text(path, encoding) as text:
-        lines = list(islice(text, HEAD_ROWS))
-    heads = {delimiter: list(_records(lines, delimiter)) for delimiter in ",;\t|"}
-    delimiter = max(heads, key=lambda each: _usual_width(heads[each]))
-    if 2 * _usual_width(heads[delimiter])[0] < sum(map(bool, heads[delimiter])) - 10:
-        delimiter = ","  # a single column, in which some other separator turns up now and then
-    head = heads[delimiter]
-    top = find_header(head, str(path))
-    header, rows = head[top], head[top + 1 :]
-    named = max(position for position, name in enumerate(header, 1) if name.strip())
-    width = max(named, _usual_width(rows)[1])
-    check_size(str(path), 0, width)
-    for number, row in enumerate(rows, top + 2):
-        if any(map(clean, row[len(header) :])):
-            raise InputError(f"{path}, row {number} has more cells than the header has names. {_QUOTE_CURE}")
-
-    body = _Body(path, delimiter, width, top + 2)
-    with open_text(path, encoding) as text, TemporaryFile("w+", encoding="utf-8", dir=scratch) as tidied:
-        records = _records(iter(text.readline, ""), delimiter)
-        for _ in range(top + 1):
-            next(records)
-        if any(f"{delimiter} " in line for line in lines[top : top + 1]):
-            # Arrow does not see a quote that follows a space, so such a file is written out again.
-            csv.writer(tidied, delimiter=delimiter, lineterminator="\n").writerows(records)
-            tidied.seek(0)
-            text = tidied
-        count, read = _gather(body.batches(text), scratch / f"{uuid4().hex}.parquet")
-    marked = {cell for row in rows[: 20_000 // width + 1] for cell in row if "." in cell or "," in cell}
-    notes = [f"{path.name} was read as Windows-1252. If accents look wrong, save it as UTF-8."]
-    return Part(
-        str(path),
-        (header + [""] * width)[:width],
-        count,
-        read,
-        number_style(map(fold, marked), delimiter),
-        body.first_row,
-        body.skipped,
-        notes if encoding == "cp1252" else (),
-    )
+    return part.rows, part.reader

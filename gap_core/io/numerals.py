@@ -1,25 +1,41 @@
-"""Numbers as people write them: `$23,500`, `1 234,5`, `12%`, `(40)`."""
+"""Numbers as people write them: `$23,500`, `1 234,5`, `12%`, `(40)`, `150 hp`.
+
+Babel reads the digits. What is ours is deciding between two readings, or refusing to.
+"""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from decimal import Decimal
+from functools import cache, lru_cache
 from math import nan
+from typing import NamedTuple
 
-from gap_core.io.text import PLACEHOLDERS
+from babel import Locale
+from babel.numbers import NumberFormatError, list_currencies, parse_decimal
 
-_CURRENCY = r"(?:us|ca|au|nz|hk|[acr])?\$|[€£¥₹₩₽₺]|usd|eur|gbp|chf|jpy|cny|cad|aud|inr|sek|nok|dkk|pln|kr"
-_DRESSED = re.compile(
-    rf"(?P<open>\()?(?P<sign>[-+\u2212])? ?(?P<before>{_CURRENCY})? ?(?P<late_sign>[-\u2212])?"
-    r"(?P<digits>[.,]?[0-9](?:[0-9., '\u2019]*[0-9])?\.?)(?P<exponent>e[-+]?[0-9]{1,3})?"
-    rf" ?(?P<after>%|{_CURRENCY})?(?(open)\))"
+from gap_core.io.text import PLACEHOLDERS, fold
+
+# By decimal mark. The first of each pair reads the value; India groups digits in its own way.
+_LOCALES = {".": (Locale("en"), Locale("en", "IN")), ",": (Locale("de"),)}
+_GROUP_MARKS = {".": str.maketrans(" '\u2019", ",,,"), ",": str.maketrans(" '\u2019", "...")}
+_ALL_ONES = str.maketrans("023456789", "1" * 9)
+_SYMBOL = r"[a-z]{0,2}[$€£¥₹₩₽₺₪₫₱₦฿]|rs\.?|rp\.?|kr\.?|zł"
+_LETTER = r"[^\W\d_]"
+_NUMERAL = re.compile(
+    rf"(?P<open>\()?(?P<sign>[-+\u2212])? ?(?P<before>{_SYMBOL}|[a-z]{{3}})? ?(?P<late_sign>[-\u2212])?"
+    r"(?P<digits>[.,]?[0-9](?:[0-9., '\u2019]*[0-9])?)(?:\.|[.,]--?)?(?:e(?P<exponent>[-+]?[0-9]{1,3}))?"
+    rf"(?:[ -]?(?P<size>thousand|million|billion|lakh|crore|mio|mn|bn)s?\b\.?)?"
+    rf'(?:[ -]?(?P<after>%|{_SYMBOL}|(?:{_LETTER}|[°"\u2032])(?:{_LETTER}|[ ./\u2032]|/100|(?<=m)[23]){{0,15}}))?'
+    r"(?(open)\))",
+    re.IGNORECASE,
 )
-_INFINITE = re.compile(r"([-+]?)(?:inf|infinity|∞)")
-_GROUPED = r"(?:[0-9]*|[1-9][0-9]{0,2}(?:[%s '\u2019][0-9]{3})+|[1-9][0-9]?(?:%s[0-9]{2})+%s[0-9]{3})"
-_DIGITS = {
-    ".": re.compile(_GROUPED % (",", ",", ",") + r"(?:\.[0-9]*)?"),
-    ",": re.compile(_GROUPED % (".", " ", " ") + r"(?:,[0-9]+)?"),
-}
+_POWERS = {"thousand": 3, "lakh": 5, "million": 6, "mio": 6, "mn": 6, "crore": 7, "billion": 9, "bn": 9}
+_MONEY_POWERS = {"k": 3, "m": 6}  # Only after a currency: alone they may be kelvins or metres.
+_NO_UNIT = re.compile(r"st|nd|rd|th|[ap]m|plus|(or|and|to) .*", re.IGNORECASE)
+_FOOTNOTE = re.compile(r"(?<=[0-9])[¹²³⁴⁵⁶⁷⁸⁹]$| ?(?:[*†‡]+|\[\w{1,2}\])$")
+_INFINITE = re.compile(r"([-+]?)(?:inf|infinity|∞)", re.IGNORECASE)
 
 
 class CellError(Exception):
@@ -37,79 +53,109 @@ class NumberStyle:
     doubtful: str = ""  # marks on which the file gives no evidence either
 
 
-@dataclass(frozen=True)
-class _Numeral:
-    readings: dict[str, float]  # by decimal mark
+class Numeral(NamedTuple):
+    digits: str
+    marks: str  # the decimal marks under which the digits are well formed
+    negative: bool = False
+    power: int = 0  # of ten
     unit: str = ""
 
+    @property
+    def is_ambiguous(self) -> bool:
+        return len(self.marks) > 1 and ("." in self.digits or "," in self.digits)
 
-def _read(key: str) -> _Numeral | None:
-    if infinite := _INFINITE.fullmatch(key):
-        return _Numeral(dict.fromkeys(".,", float(f"{infinite[1]}inf")))
-    if not (match := _DRESSED.fullmatch(key)):
+    def value(self, mark: str) -> float:
+        number = parse_decimal(self.digits.translate(_GROUP_MARKS[mark]), _LOCALES[mark][0])
+        return float((-number if self.negative else number).scaleb(self.power))
+
+
+@lru_cache(4096)
+def _marks(shape: str) -> str:
+    marks = ""
+    for mark, locales in _LOCALES.items():
+        for locale in locales:
+            with suppress(NumberFormatError):
+                parse_decimal(shape.translate(_GROUP_MARKS[mark]), locale, strict=True)
+                marks += mark
+                break
+    return marks
+
+
+@cache
+def _currency_codes() -> frozenset[str]:
+    return frozenset(spelling for code in list_currencies() for spelling in (code, code.lower()))
+
+
+@lru_cache(256)
+def is_currency(unit: str) -> bool:
+    return bool(re.fullmatch(_SYMBOL, unit, re.IGNORECASE)) or (len(unit) == 3 and unit in _currency_codes())
+
+
+def read_numeral(text: str) -> Numeral | None:
+    """A cell's sign, digits and unit, or None if it is no number."""
+    # A footnote's raised digit would become an ordinary one, so it goes first.
+    text = unicodedata.normalize("NFKC", _FOOTNOTE.sub("", text))
+    if not (match := _NUMERAL.fullmatch(text)):
+        infinite = _INFINITE.fullmatch(text)
+        return Numeral("inf", ".,", infinite[1] == "-") if infinite else None
+    digits, before, after = match["digits"], match["before"] or "", (match["after"] or "").rstrip(". ")
+    power = int(match["exponent"] or 0) + _POWERS.get((match["size"] or "").lower(), 0) - 2 * (after == "%")
+    if before and after.lower() in _MONEY_POWERS:
+        power, after = power + _MONEY_POWERS[after.lower()], ""
+    if (before and (after or not is_currency(before))) or _NO_UNIT.fullmatch(after):
         return None
-    negative = match["open"] or match["late_sign"] or match["sign"] not in (None, "+")
-    readings = {}
-    for mark, pattern in _DIGITS.items():
-        if pattern.fullmatch(match["digits"]):
-            digits = re.sub(f"[^0-9{mark}]", "", match["digits"]).replace(",", ".")
-            text = f"{'-' if negative else ''}{digits}{match['exponent'] or ''}"
-            readings[mark] = float(Decimal(text).scaleb(-2) if match["after"] == "%" else text)
-    return _Numeral(readings, match["before"] or match["after"] or "") if readings else None
+    # Which marks fit depends only on where the digits stand, and on a leading zero.
+    marks = _marks(digits[0] + digits[1:].translate(_ALL_ONES))
+    negative = bool(match["open"] or match["late_sign"] or match["sign"] not in (None, "+"))
+    return Numeral(digits, marks, negative, power, before.rstrip(".") or after) if marks else None
 
 
-def is_number(key: str) -> bool:
-    return _read(key) is not None
-
-
-def number_style(keys: Iterable[str], delimiter: str = ",") -> NumberStyle:
+def number_style(texts: Iterable[str], delimiter: str = ",") -> NumberStyle:
     """The style that a sample of a file's cells shows, else the one that goes with its delimiter."""
-    numerals = filter(None, map(_read, keys))
-    marks = {mark for numeral in numerals if len(numeral.readings) == 1 for mark in numeral.readings}
+    numerals = filter(None, map(read_numeral, texts))
+    marks = {numeral.marks for numeral in numerals if len(numeral.marks) == 1}
     if len(marks) == 1:
         return NumberStyle(marks.pop())
     return NumberStyle(".", {",": "," if marks else "", ";": ".,"}.get(delimiter, ","))
 
 
-def parse_numbers(keys: Sequence[str], style: NumberStyle) -> list[float]:
-    """The values of one column's folded texts, NaN for a blank. All must share a decimal mark and a unit."""
-    numerals: dict[int, _Numeral] = {}
-    for position, key in enumerate(keys):
-        if key not in PLACEHOLDERS:
-            if (numeral := _read(key)) is None:
-                raise CellError(position, "is not a number")
+def parse_numbers(texts: Sequence[str], style: NumberStyle) -> tuple[list[float], list[str]]:
+    """The value and the unit of each of one column's texts, with NaN for a blank."""
+    numerals: dict[int, Numeral] = {}
+    for position, text in enumerate(texts):
+        if numeral := read_numeral(text):
             numerals[position] = numeral
-    mark = _decimal_mark(keys, numerals, style)
-    units = {numeral.unit: position for position, numeral in numerals.items() if numeral.unit}
-    if len(units) > 1:
-        raise CellError(max(units.values()), f"is in a column that mixes {' and '.join(sorted(units))}")
-    values = [nan] * len(keys)
+        elif fold(text) not in PLACEHOLDERS:
+            raise CellError(position, "is not a number")
+    mark = _decimal_mark(numerals, style)
+    values, units = [nan] * len(texts), [""] * len(texts)
     for position, numeral in numerals.items():
-        values[position] = numeral.readings[mark]
-        if "%" in units and not numeral.unit and abs(values[position]) > 1:
-            raise CellError(position, "lacks the % that other cells of its column have")
-    return values
+        values[position], units[position] = numeral.value(mark), numeral.unit
+    return values, units
 
 
-def _decimal_mark(keys: Sequence[str], numerals: dict[int, _Numeral], style: NumberStyle) -> str:
-    proofs: dict[str, list[int]] = {".": [], ",": []}
-    for position, numeral in numerals.items():
-        if len(numeral.readings) == 1:
-            proofs[next(iter(numeral.readings))].append(position)
+def _decimal_mark(numerals: dict[int, Numeral], style: NumberStyle) -> str:
+    """One mark for the whole column: the one that its cells prove, else the one that its file shows."""
+    proofs = {mark: [at for at, each in numerals.items() if each.marks == mark] for mark in _LOCALES}
+    ambiguous = {at: each for at, each in numerals.items() if each.is_ambiguous}
     if all(proofs.values()):
         rarer = min(proofs.values(), key=len)
         raise CellError(rarer[0], "is in a column that mixes decimal points and decimal commas")
     if any(proofs.values()):
         mark = "." if proofs["."] else ","
         # One mistyped '1,5' must not turn every '1.250' of its column into thousands.
-        overruled = sum(len(set(numeral.readings.values())) > 1 for numeral in numerals.values())
-        if mark != style.decimal and not style.doubtful and overruled > len(proofs[mark]):
+        if mark != style.decimal and not style.doubtful and len(ambiguous) > len(proofs[mark]):
             raise CellError(proofs[mark][0], "has another decimal mark than the rest of its file")
         return mark
-    if any(numeral.unit in ("$", "£") for numeral in numerals.values()) and style.doubtful:
+    if style.doubtful and any(each.unit in ("$", "£") for each in numerals.values()):
         return "."
-    for position, numeral in numerals.items():
-        point, comma = numeral.readings["."], numeral.readings[","]
-        if point != comma and any(mark in keys[position] for mark in style.doubtful):
-            raise CellError(position, f"could mean {point:g} or {comma:g}, and its file does not show which")
+    has_whole_numbers = len(ambiguous) < len(numerals)
+    for position, each in ambiguous.items():
+        # Three decimals are suspect on money, or padded with zeros beside numbers that have none.
+        suspect = (is_currency(each.unit) and each.unit not in ("$", "£")) or (
+            has_whole_numbers and each.digits.endswith("0")
+        )
+        if any(mark in each.digits for mark in style.doubtful + style.decimal * suspect):
+            readings = f"{each.value('.'):g} or {each.value(','):g}"
+            raise CellError(position, f"could mean {readings}, and its file does not show which")
     return style.decimal

@@ -11,7 +11,24 @@ BLANKS = frozenset(
     + [f"#{error}" for error in ("n/a", "div/0!", "value!", "ref!", "name?", "num!", "null!")]
 )
 # Among labels these may be labels; among numbers, dates or yes and no they can only be blanks.
-PLACEHOLDERS = BLANKS | {"-", "--", "\u2013", "\u2014", ".", "..", "?", "unknown", "missing"}
+PLACEHOLDERS = BLANKS | {
+    "-",
+    "--",
+    "\u2013",
+    "\u2014",
+    ".",
+    "..",
+    "?",
+    "unknown",
+    "missing",
+    "tbd",
+    "tba",
+    "tbc",
+}
+NON_ANSWER = re.compile(
+    r"(i )?(don.?t|do not) know|dk|refus(ed|al)|no (answer|response|opinion)|(i )?prefer not to (say|answer)"
+    r"|not (sure|asked|applicable|stated|answered|ascertained)|skipped"
+)
 TRUTHS = {
     **dict.fromkeys(["true", "yes", "y", "t", "1", "oui", "vrai", "ja", "wahr"], True),
     **dict.fromkeys(["false", "no", "n", "f", "0", "non", "faux", "nein", "falsch"], False),
@@ -19,8 +36,9 @@ TRUTHS = {
 
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\u200e\u200f\ufeff]")
 _FORMULA_GUARD = re.compile(r"'+ ?(?=[=+\-@])")
-_WHOLE = re.compile(r"(-?[0-9]+)\.0+")
-_DECIMAL = re.compile(r"(-?)0*([0-9]+)(?:(\.[0-9]*[1-9])0*|\.0*)?")
+_MAYBE_THOUSANDS = r"-?[1-9][0-9]{0,2}\.[0-9]{3}$"  # '18.000' is not 18 to half of the world
+_WHOLE = re.compile(rf"(?!{_MAYBE_THOUSANDS})(-?[0-9]+)\.0+")
+_DECIMAL = re.compile(rf"(?!{_MAYBE_THOUSANDS})(-?)0*([0-9]+)(?:(\.[0-9]*[1-9])0*|\.0*)?")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|[0-9]+")
 
 
@@ -34,7 +52,10 @@ def clean(text: str) -> str:
 
 
 def fold(text: str) -> str:
-    """The key under which two spellings are the same name or label: ' Suv.' and 'SUV', '7.0' and '7'."""
+    """The key under which two spellings are the same name or label: ' Suv.' and 'SUV', '7.0' and '7'.
+
+    It loses information, so numbers are read from the text and never from the key.
+    """
     key = unicodedata.normalize("NFKC", clean(text)).casefold()
     if key.endswith(".") and key[-2:-1].isalpha():
         return key[:-1]
@@ -71,6 +92,11 @@ def spell(value: object) -> str:
 def words(name: str) -> list[str]:
     """The words of a column's name: 'vhSale_begin2' gives vh, sale, begin, 2."""
     return [word.casefold() for word in _WORD.findall(name)]
+
+
+def spoken(name: str) -> str:
+    """A column's name as plain words, less any remark in brackets: 'List_Price (in $)' gives 'list price'."""
+    return " ".join(words(re.sub(r"\(.*?\)|\[.*?\]", " ", name)) or words(name))
 
 
 def listed(names: Iterable[str], most: int = 8) -> str:

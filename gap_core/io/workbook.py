@@ -11,9 +11,10 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from gap_core.errors import InputError
 from gap_core.io.limits import MIN_DESIGNS, check_size
-from gap_core.io.numerals import is_number, number_style
-from gap_core.io.parts import HEAD_ROWS, Part, find_header
-from gap_core.io.text import find_name, fold, listed, spell
+from gap_core.io.margins import HEAD_ROWS, TAIL_ROWS, find_footer, find_header, footer_notes
+from gap_core.io.numerals import number_style, read_numeral
+from gap_core.io.part import Part, in_memory
+from gap_core.io.text import clean, find_name, fold, listed, spell
 
 
 def workbook_part(path: Path, sheet_name: str | None, needed: Sequence[str]) -> Part:
@@ -34,23 +35,32 @@ def workbook_part(path: Path, sheet_name: str | None, needed: Sequence[str]) -> 
     label = f"{path}, sheet '{sheet.name}'" if len(sheets) > 1 or sheet_name else str(path)
     check_size(label, sheet.height, sheet.width)
     head = _head(sheet)
-    top = find_header(head, label)
-    cells = sheet.to_python(skip_empty_area=False)
+    header = find_header(head, label)
+    top, cells = header.rows.stop, sheet.to_python(skip_empty_area=False)
     # A cell merged down several rows, such as a brand beside its models, speaks for each of them.
     for (first, column), (last, _) in sheet.merged_cell_ranges or ():
-        if first > top and column < len(head[top]):
+        if first >= top and column < len(header.names):
             for row in cells[first + 1 : last + 1]:
                 row[column] = cells[first][column]
-    rows, skipped = [], []
-    for number, row in enumerate(cells[top + 1 :], top + 2):
+    rows, skipped = {}, []
+    for number, row in enumerate(cells[top:], top + 1):
         if all(isinstance(cell, str) and not cell.strip() for cell in row):
             skipped.append(number)
         else:
-            rows.append(row)
-    columns = [_column(column) for column in zip(*rows, strict=True)]
-    style = number_style({fold(cell) for row in rows[:HEAD_ROWS] for cell in row if isinstance(cell, str)})
+            rows[number] = row
+    tail = {number: list(map(spell, rows[number])) for number in list(rows)[-TAIL_ROWS:]}
+    footer = find_footer(head[top:], tail)
+    body = [row for number, row in rows.items() if not footer or number < footer]
+    columns = [_column(column) for column in zip(*body, strict=True)]
     return Part(
-        label, head[top], len(rows), lambda wanted: [columns[i] for i in wanted], style, top + 2, skipped
+        label,
+        header.names,
+        len(body),
+        in_memory(pa.table(columns, names=list(map(str, range(len(columns)))))),
+        number_style({clean(cell) for row in body[:HEAD_ROWS] for cell in row if isinstance(cell, str)}),
+        top + 1,
+        skipped,
+        header.notes(path.name) + footer_notes(path.name, footer),
     )
 
 
@@ -65,7 +75,7 @@ def _choose(path: Path, sheets: Sequence[CalamineSheet], needed: Sequence[str]) 
         head = _head(sheet)
         if not any(cell.strip() for row in head for cell in row):
             return 0, False, False
-        header = set(map(fold, head[find_header(head, str(path))])) - {""}
+        header = set(map(fold, find_header(head, str(path)).names)) - {""}
         return len(wanted & header), not wanted and len(header) > 1 and sheet.height > MIN_DESIGNS, True
 
     if not sheets:
@@ -84,7 +94,8 @@ def _column(cells: Sequence[Any]) -> pa.ChunkedArray:
     cells = [None if cell == "" else cell for cell in cells]
     if set(map(type, cells)) <= {float, int, type(None)}:
         return pa.chunked_array([pl.Series(cells, dtype=pl.Float64).to_arrow()])
-    if any(isinstance(cell, str) and "," in cell and is_number(fold(cell)) for cell in set(cells)):
+    numerals = filter(None, (read_numeral(clean(cell)) for cell in set(cells) if isinstance(cell, str)))
+    if any(numeral.is_ambiguous or "," in numeral.digits for numeral in numerals):
         cells = [_without_decimal_mark(cell) if type(cell) is float else cell for cell in cells]
     return pa.chunked_array([pl.Series([spell(cell) or None for cell in cells], dtype=pl.String).to_arrow()])
 

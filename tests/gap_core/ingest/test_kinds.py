@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from gap_core.errors import InputError
-from gap_core.ingest import kinds
+from gap_core.ingest import kinds, notes
 from gap_core.ingest.conform import to_frame
 from tests.samples import market_of, names, sample_tables
 
@@ -57,10 +57,9 @@ def test_numbers_become_labels_when_declared_or_named_as_codes():
 @pytest.mark.parametrize(
     ("values", "shown"),
     [
-        (["1", "2", "3", "5+"], "row 4, column 'x': '5\\+'"),
         (["0", "1", "0", "1", "2", "two"], "row 6, column 'x': 'two'"),
         ([*map(str, range(20, 40)), *["not asked"] * 80], "row 21, column 'x': 'not asked'"),
-        ([f"{power} hp" for power in range(90, 120)], "row 1, column 'x': '90 hp'"),
+        ([*(f"{power} hp" for power in range(90, 120)), "electric"], "row 31, column 'x': 'electric'"),
         (["08", "12", "15", "20", "9", "abc", "11", "30"] + ["14"] * 40, "row 6, column 'x': 'abc'"),
     ],
 )
@@ -78,13 +77,13 @@ def test_declared_missing_values():
 @pytest.mark.parametrize(
     ("values", "name", "reason"),
     [
-        (range(300), "n", kinds.ROW_ID),
-        (range(5, 3005, 10), "__index_level_0__", kinds.ROW_ID),
-        (range(10**9, 10**9 + 300 * 977, 977), "OrderID", kinds.ROW_ID),
-        ([f"R-{n:05x}" for n in range(300)], "ref", kinds.ROW_ID),
-        ([f"Liked the test drive, {n % 200} of 200" for n in range(300)], "remark", kinds.FREE_TEXT),
-        (["2024"], "wave", kinds.CONSTANT),
-        (["", "N/A"], "blank", kinds.EMPTY),
+        (range(300), "n", notes.ROW_ID),
+        (range(5, 3005, 10), "__index_level_0__", notes.ROW_ID),
+        (range(10**9, 10**9 + 300 * 977, 977), "OrderID", notes.ROW_ID),
+        ([f"R-{n:05x}" for n in range(300)], "ref", notes.ROW_ID),
+        ([f"Liked the test drive, {n % 200} of 200" for n in range(300)], "remark", notes.FREE_TEXT),
+        (["2024"], "wave", notes.CONSTANT),
+        (["", "N/A"], "blank", notes.EMPTY),
     ],
 )
 def test_set_aside_and_said_so(values, name, reason):

@@ -7,11 +7,13 @@ import pytest
 
 from gap_core.io.dates import day_of, days, in_years, parse_dates
 from gap_core.io.numerals import CellError, NumberStyle, number_style, parse_numbers
-from gap_core.io.text import fold
+from gap_core.io.text import clean, fold
+from gap_core.io.units import in_one_unit
 
 
 def numbers(*texts, style=NumberStyle()):  # noqa: B008
-    return parse_numbers([fold(text) for text in texts], style)
+    values, units = parse_numbers(list(map(clean, texts)), style)
+    return in_one_unit(np.array(values), units)[0].tolist()
 
 
 @pytest.mark.parametrize(
@@ -38,7 +40,8 @@ def test_number(text, value):
 
 
 @pytest.mark.parametrize(
-    "texts", [["23k"], ["1,2,3"], ["10-20"], ["5+"], ["(3"], ["1.5", "2,5"], ["$5", "€5"], ["12%", "15"]]
+    "texts",
+    [["23k", "45000"], ["1,2,3"], ["10-20"], ["5+"], ["(3"], ["1.5", "2,5"], ["$5", "€5"], ["12%", "15"]],
 )
 def test_what_is_no_number_or_mixes_units_is_refused(texts):
     with pytest.raises(CellError):

@@ -2,18 +2,18 @@
 
 import gzip
 import io
+import re
 import zlib
-from codecs import BOM_UTF16_LE
 from collections.abc import Iterator
 from contextlib import contextmanager
-from math import inf
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
 from gap_core.errors import InputError
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # by preference: few bytes are valid UTF-8 by chance
-_GARBLED = 0.5  # as Cyrillic or Japanese looks when read as Western text
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
+_GARBLED = re.compile(rb"[\xc0-\xff]{4}")  # no Western word has four accented letters in a row
 
 
 def open_bytes(path: Path) -> Any:
@@ -33,20 +33,14 @@ def refusing_unreadable(path: Path) -> Iterator[None]:
 
 
 def encoding_of(path: Path) -> str:
-    """The encoding, judged on the first stretch of the file that is not plain ASCII."""
-    with open_bytes(path) as stream:
-        blocks = iter(lambda: stream.read(2**18) + stream.readline(2**22), b"")
-        sample = next((block for block in blocks if not block.isascii()), None)
-    if sample is None:
-        return "utf_8"
-    from charset_normalizer import from_bytes
+    import chardet
 
-    whole_lines = sample + b"\0" * (sample[:2] == BOM_UTF16_LE and len(sample) % 2)
-    matches = from_bytes(whole_lines, cp_isolation=_ENCODINGS, threshold=inf, preemptive_behaviour=False)
-    match = min(matches, key=lambda each: _ENCODINGS.index(each.encoding), default=None)
-    if match is None or (match.encoding == "cp1252" and match.chaos > _GARBLED):
+    with open_bytes(path) as stream:  # Lines of plain ASCII say nothing about the encoding.
+        telling = b"".join(islice((line for line in stream if not line.isascii()), 200))
+    encoding = chardet.detect(telling, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+    if encoding is None or (encoding == "cp1252" and _GARBLED.search(telling)):
         raise UnicodeError
-    return "utf_8_sig" if match.encoding == "utf_8" and match.bom else match.encoding
+    return encoding
 
 
 @contextmanager

@@ -1,0 +1,64 @@
+"""Keys for purchases that have no buyer id. Copies of a row share one, so that no split can part them."""
+
+import numpy as np
+
+from gap_core.ingest.keys import hash_labels, mix
+from gap_core.schema import Attribute
+
+_BLOCK = 2**15  # rows whose temporaries stay in the cache
+_FEWEST_PROFILES = 100  # with fewer kinds of buyer, rows that are alike are simply common
+
+
+class RowHasher:
+    """Hashes purchases by what they say. Their order and their file play no part."""
+
+    def __init__(self, wanted: np.ndarray) -> None:
+        self._rows = slice(None) if wanted.all() else np.flatnonzero(wanted)
+        self._profiles = np.zeros(int(wanted.sum()), np.uint64)
+
+    def add(self, attribute: Attribute, values: np.ndarray, undo: bool = False) -> None:
+        self._add(self._profiles, attribute, values, undo)
+
+    def _add(self, totals: np.ndarray, attribute: Attribute, values: np.ndarray, undo: bool = False) -> None:
+        factor = hash_labels([attribute.name]) | np.uint64(1)
+        factor = -factor if undo else factor
+        level_terms = np.append(hash_labels(attribute.levels) * factor, np.uint64(0))
+        values = values[self._rows]
+        for start in range(0, len(values), _BLOCK):
+            block, sums = values[start : start + _BLOCK], totals[start : start + _BLOCK]
+            if attribute.kind == "real":
+                # Adding zero makes -0 into 0, and fmin gives every NaN one bit pattern.
+                sums += np.fmin(block.astype(np.float32) + 0, np.inf).view(np.uint32) * factor
+            else:
+                sums += level_terms.take(block)
+
+    def keys(self, design: Attribute, choice: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+        """Each row's hash, its buyer's key, and how many rows are copies if that is more than chance explains."""
+        totals = self._profiles.copy()
+        self._add(totals, design, choice)
+        order = np.argsort(totals, kind="stable")
+        starts = np.flatnonzero(np.append(True, np.diff(totals[order]) != 0))
+        if len(starts) == len(totals):
+            return mix(totals), mix(mix(totals)), 0
+        counts, firsts = np.diff(starts, append=len(totals)), order[starts]
+        per_buyer, by_chance = _rows_per_buyer(counts, self._profiles[firsts], choice[self._rows][firsts])
+        numbers = np.empty_like(totals)
+        numbers[order] = (np.arange(len(totals)) - starts.repeat(counts)) // per_buyer.repeat(counts)
+        copies = int((counts - counts // per_buyer).sum())
+        return mix(totals), mix(mix(totals) + numbers), copies * (copies > 2 * by_chance + 3 * by_chance**0.5)
+
+
+def _rows_per_buyer(counts: np.ndarray, profiles: np.ndarray, choice: np.ndarray) -> tuple[np.ndarray, float]:
+    """For each set of identical rows, how many are one buyer's; and how many that wrongly takes for copies.
+
+    With only an age band and a region, many buyers are alike by chance. Keeping those on one side would hide
+    from the fit that such people buy that design at all. So a set is one buyer only where chance would not
+    have given its profile that design twice, judging by how often the profile bought other designs.
+    """
+    listed = np.gcd.reduce(counts)  # how many times the whole table was pasted in
+    profile = np.unique(profiles, return_inverse=True)[1]
+    share = (np.bincount(choice, counts) / counts.sum())[choice]
+    bought_others = (np.bincount(profile, counts)[profile] - counts) / listed
+    twins = bought_others * share / (1 - share + 1e-9)  # that chance would give one such row
+    is_common = (twins >= 1) | (profile.max() + 1 < _FEWEST_PROFILES)
+    return np.where(is_common, listed, counts), float(twins[~is_common].sum()) / 2
