@@ -23,6 +23,7 @@ ON_DEVICE: dict[str, Any] = {**PER_STUDY, "pool": "gpu", "op_tags": {"dagster-ce
 
 LEAK_CHECK = "no_leak_between_splits"
 QUALITY_CHECKS = {
+    "fit_converged": "More training would not predict unseen buyers' choices any better.",
     "beats_popularity": "The model predicts unseen buyers' choices better than a count of sales does.",
     "feasibility_beats_independent": "Unseen designs are likelier than with independent attributes.",
     "gaps_are_feasible": "Every reported gap passes the feasibility threshold.",

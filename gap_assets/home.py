@@ -36,6 +36,11 @@ class Home:
     def markets(self) -> Path:
         return self.root / "markets"
 
+    @property
+    def result_folders(self) -> list[Path]:
+        """Those that hold results, present or past."""
+        return [*self.root.glob(f"studies/*{SEPARATOR}*/"), *self.root.glob("replaced/*/")]
+
     def results(self, key: str) -> Path:
         return self.root / "studies" / key
 
@@ -72,11 +77,15 @@ class Home:
         """Replace a study's results with a sealed draft, once nobody is reading them."""
         store.flush(draft)
         with self.lock(f"{key}.results"):
+            store.inherit(draft, self.results(key), self._archive(key))
             store.swap_in(draft, self.results(key))
+
+    def _archive(self, name: str) -> Path:
+        return self.root / "replaced" / f"{name}-{time.time_ns()}"
 
     def set_aside(self, market: str) -> None:
         """Move a market's results to `replaced/`, where nothing serves them and nothing is lost."""
-        archive = self.root / "replaced" / f"{market}-{time.time_ns()}"
+        archive = self._archive(market)
         archive.mkdir(parents=True)
         for key in (study_key(market, split) for split in self.published_splits(market)):
             with self.lock(f"{key}.study"), self.lock(f"{key}.results"):

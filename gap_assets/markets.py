@@ -1,5 +1,6 @@
 """The markets that a home knows: each name stands for exactly one market file."""
 
+import unicodedata
 from contextlib import suppress
 from pathlib import Path
 
@@ -34,7 +35,7 @@ def parse_key(key: str) -> tuple[str, str]:
 
 def market_file(home: Home, name: str) -> Path:
     """The file that a name stands for. The demo is written, and registered, on first use."""
-    path = _registered(home, name)
+    path = registered(home, name)
     if name == DEMO and (path is None or path.parent == home.demo):
         from gap_core.simulator.demo import write_demo
 
@@ -77,17 +78,30 @@ def snapshot(
 def register(home: Home, spec: MarketSpec, *, replace: bool = False) -> None:
     """Let the market's name stand for this file, unless it holds the results of a different one."""
     with home.lock("markets"):
-        held_by = _registered(home, spec.name)
-        if held_by == spec.path:
+        holder = _holder(home, spec.name)
+        held_by = registered(home, holder)
+        if holder == spec.name and held_by == spec.path:
             return
-        if held_by and not _may_inherit(home, spec):
+        if holder != spec.name or (held_by and not _may_inherit(home, spec)):
             if not replace:
+                alike = "" if holder == spec.name else f", which some disks cannot tell from '{spec.name}',"
                 raise InputError(
-                    f"{spec.path}: in {home.root}, the name '{spec.name}' belongs to {held_by}. Give this "
-                    "market another name or another --home, or pass --replace to set the old results aside."
+                    f"{spec.path}: in {home.root}, the name '{holder}'{alike} belongs to {held_by or 'a study'}. Give "
+                    "this market another name or another --home, or pass --replace to set the old results aside."
                 )
-            home.set_aside(spec.name)
+            home.set_aside(holder)
+            (home.markets / f"{holder}.json").unlink(missing_ok=True)
         _record(home, spec.name, spec.path)
+
+
+def _holder(home: Home, name: str) -> str:
+    """The name as the home already spells it. Many disks ignore letter case and the form of accents."""
+
+    def on_disk(text: str) -> str:
+        return unicodedata.normalize("NFC", text).casefold()
+
+    taken = [*names(home), *(key.partition(SEPARATOR)[0] for key in home.published_keys())]
+    return name if name in taken else next((each for each in taken if on_disk(each) == on_disk(name)), name)
 
 
 def _may_inherit(home: Home, spec: MarketSpec) -> bool:
@@ -102,7 +116,7 @@ def _may_inherit(home: Home, spec: MarketSpec) -> bool:
     return not published
 
 
-def _registered(home: Home, name: str) -> Path | None:
+def registered(home: Home, name: str) -> Path | None:
     record = store.read_record(home.markets / f"{name}.json")
     return home.root / record["market_file"] if record else None
 

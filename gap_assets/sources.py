@@ -7,6 +7,7 @@ import time
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from gap_assets import store
 from gap_assets.home import Home
@@ -47,21 +48,40 @@ def content_hashes(home: Home, spec: MarketSpec, files: Signatures, quiet: float
         if abs(time.time() - ctime / 1e9) < quiet:
             raise StillBeingWrittenError(path)
 
-    names = {path: os.path.relpath(path, spec.path.parent) for path in files}
-    memo = home.work(spec.name) / "hashes.json"
-    remembered = (store.read_record(memo) or {}).get("files", {})
-    known = {
-        name: remembered[name] for path, name in names.items() if remembered.get(name, [])[:-1] == files[path]
-    }
-    if changed := [path for path in files if names[path] not in known]:
+    known = _remembered(home, spec, files)
+    if changed := [path for path in files if _name(spec, path) not in known]:
         for path in _open_for_writing(changed):
             raise StillBeingWrittenError(path)
-        for path in track(changed, "Hashing"):
-            with path.open("rb") as file:
-                known[names[path]] = [*files[path], hashlib.file_digest(file, "sha256").hexdigest()]
+        known |= {_name(spec, path): [*files[path], _sha256(path)] for path in track(changed, "Hashing")}
         require_unchanged(spec, files)
-        store.write_record(memo, {"files": known})
-    return {name: known[name][-1] for name in names.values()}
+        store.write_record(_memo(home, spec), {"files": known})
+    return {name: known[name][-1] for name in (_name(spec, path) for path in files)}
+
+
+def hashes_now(home: Home, spec: MarketSpec, files: Signatures) -> dict[str, str]:
+    """The same, for a reader: it waits for no writer, and so remembers nothing."""
+    known, names = _remembered(home, spec, files), {_name(spec, path): path for path in files}
+    return {name: known[name][-1] if name in known else _sha256(path) for name, path in names.items()}
+
+
+def _name(spec: MarketSpec, path: Path) -> str:
+    return os.path.relpath(path, spec.path.parent)
+
+
+def _memo(home: Home, spec: MarketSpec) -> Path:
+    return home.work(spec.name) / "hashes.json"
+
+
+def _remembered(home: Home, spec: MarketSpec, files: Signatures) -> dict[str, list[Any]]:
+    """The signature and hash of each file that has not changed since it was hashed."""
+    hashed = (store.read_record(_memo(home, spec)) or {}).get("files", {})
+    now = {_name(spec, path): signature for path, signature in files.items()}
+    return {name: entry for name, entry in hashed.items() if entry[:-1] == now.get(name)}
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def require_unchanged(spec: MarketSpec, before: Signatures) -> None:

@@ -168,6 +168,7 @@ def _report(inputs: Inputs, draft: Path) -> Facts:
     results.write(draft)
     return {
         "inputs": plan.inputs,
+        "sources": plan.snapshot.hashes,
         "notes": list(inputs.market.notes),
         "cites": summary.fingerprint(backtests),
     }

@@ -1,6 +1,7 @@
 """Folders that are whole or absent: built aside, sealed with a stamp, then swapped into place."""
 
 import ctypes
+import errno
 import fcntl
 import json
 import os
@@ -12,9 +13,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from gap_core.io.files import copy_access, replacing
+from gap_core.result_files import STAMP_FILE
 from gap_core.storage import FORMAT_VERSION
 
-STAMP_FILE = "stamp.json"
 _AT_WORKING_DIRECTORY = -100
 _EXCHANGE = 2  # RENAME_EXCHANGE on Linux, RENAME_SWAP on macOS
 
@@ -31,8 +33,16 @@ class Stamp:
 @contextmanager
 def locked(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[None]:
     """Hold a lock that ends with its process. Without `wait`, a taken one raises `BlockingIOError`."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(path, os.O_CREAT | (os.O_RDONLY if shared else os.O_RDWR), 0o666)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(path, os.O_CREAT | (os.O_RDONLY if shared else os.O_RDWR), 0o666)
+    except OSError as error:
+        if not shared or error.errno not in (errno.EROFS, errno.EACCES, errno.EPERM):
+            raise
+        descriptor = None  # A reader of a read-only home has no lock to take, and can disturb nobody.
+    if descriptor is None:
+        yield
+        return
     try:
         fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
         yield
@@ -43,13 +53,9 @@ def locked(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[N
 def write_text(path: Path, text: str) -> None:
     """Replace a file in one step."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
-    try:
+    with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8")
         _flush(draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def write_record(path: Path, fields: Mapping[str, Any]) -> None:
@@ -89,6 +95,25 @@ def seal(folder: Path, fingerprint: str, facts: Mapping[str, Any]) -> Stamp:
     stamp = Stamp(fingerprint, files, dict(facts))
     write_record(folder / STAMP_FILE, asdict(stamp))
     return stamp
+
+
+def inherit(draft: Path, folder: Path, archive: Path) -> None:
+    """Give a folder's next version its permissions, and the files in it that are not as they were sealed.
+
+    Those are the user's. Where the draft has a file of the same name, the user's goes to `archive`.
+    """
+    sealed = stamp.files if (stamp := read_stamp(folder)) else {}
+    for path in (*sorted(folder.rglob("*")), folder) if folder.exists() else ():
+        name = path.relative_to(folder).as_posix()
+        is_link, is_renewed = path.is_symlink(), (draft / name).exists()
+        if path.is_dir() and not is_link:
+            (draft / name).mkdir(exist_ok=True)
+        elif is_link or (name != STAMP_FILE and sealed.get(name) != _measure(path)):
+            kept = (archive if is_renewed else draft) / name
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(path, kept, follow_symlinks=False)
+        if not is_link and (draft / name).exists():
+            copy_access(path, draft / name)
 
 
 def flush(folder: Path) -> None:

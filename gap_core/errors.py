@@ -16,10 +16,6 @@ class FitError(DesignGapError):
     """Training broke down numerically."""
 
 
-class SearchError(DesignGapError):
-    """No concept passed the search's tests or constraints."""
-
-
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the closest known name, or lists a few where none is close."""
     by_folded = {name.casefold(): name for name in known}

@@ -72,7 +72,7 @@ class Results:
             "training": model.training,
             "thresholds": {"gamma_1": model.feasibility.threshold} | asdict(model.thresholds),
             "feasibility": feasibility.figures,
-            "search": concepts.summary(),
+            "search": concepts.summary() | {"why_none": concepts.why_none or None},
             "gaps": describe(arena, gaps, gap_scores, market_size),
             "map": market_map(arena, concepts),
             "backtest": tested,
@@ -82,7 +82,7 @@ class Results:
         }
         metrics["checks"] = checks(arena, concepts, metrics)
         top = {
-            "top_gap_share": metrics["gaps"][0]["predicted_share"],
+            "top_gap_share": metrics["gaps"][0]["predicted_share"] if gaps.rows else None,
             "validation_gain": model.training["gain"],
         }
         metrics["headline"] = top | figures_of(metrics)

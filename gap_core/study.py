@@ -15,7 +15,7 @@ from gap_core.availability import Availability
 from gap_core.config.scenario_file import Scenario
 from gap_core.config.settings import SearchSettings
 from gap_core.errors import InputError
-from gap_core.ingest.conform import Conformed, conform, to_frame
+from gap_core.ingest.conform import Conformed, conform, refuse_slipped_prices, to_frame
 from gap_core.ingest.periods import show_period
 from gap_core.io.text import fold
 from gap_core.market import Roles
@@ -25,6 +25,7 @@ from gap_core.model.state import flatten, rebuild
 from gap_core.planning.cards import beats_ordinary, describe
 from gap_core.planning.request import Segment, search_gaps, within_segment
 from gap_core.planning.scenario import Simulation, simulate
+from gap_core.result_files import MODEL_FOLDER, check_results_folder
 from gap_core.schema import Attribute, Table
 from gap_core.search.arena import Arena, Panel
 from gap_core.storage import load_bundle, save_bundle
@@ -33,7 +34,6 @@ _log = logging.getLogger(__name__)
 
 MOST_PREDICTED_CELLS = 1_000_000_000
 MOST_ADDED_DESIGNS = 10_000
-MODEL_FOLDER = "model"
 
 
 @dataclass(frozen=True)
@@ -114,8 +114,12 @@ class Study:
     def search(self, segment: Segment | None = None, **settings: Any) -> pl.DataFrame:
         """Gaps under constraints, with the columns of `gaps.csv`. The settings are those of `[search]`."""
         arena, wishes = within_segment(self.arena, segment), SearchSettings(**settings)
-        gaps = search_gaps(arena, wishes).gaps
-        if gaps.rows < wishes.gaps:
+        concepts = search_gaps(arena, wishes)
+        if not (gaps := concepts.gaps).rows:
+            if wishes.fix or wishes.range or wishes.brand:
+                raise InputError(concepts.why_none)
+            _log.warning(concepts.why_none)
+        elif gaps.rows < wishes.gaps:
             _log.warning(
                 f"The search found {gaps.rows} distinct gaps, fewer than the {wishes.gaps} asked for."
             )
@@ -123,6 +127,7 @@ class Study:
 
     def save(self, folder: Path) -> None:
         """Write the study into `folder / "model"`. It holds a sample of the buyers' attributes."""
+        check_results_folder(folder)
         self.arena.model.save(folder / MODEL_FOLDER)
         arrays: dict[str, np.ndarray] = {}
         without_model = replace(self, arena=replace(self.arena, model=None))  # type: ignore[arg-type]
@@ -144,6 +149,8 @@ class Study:
         typed = conform(
             Path(source) if isinstance(source, str) else source, attributes, self.arena.roles, rows_are
         )
+        if rows_are == "designs":
+            refuse_slipped_prices(typed.table, self.arena.designs, self.arena.roles.price)
         for note in typed.notes:
             _log.warning(note)
         return typed
@@ -159,7 +166,7 @@ def gap_results(arena: Arena, gaps: Table, settings: SearchSettings) -> dict[str
     results = results_of(arena, gaps)
     if settings.lineup:
         together = arena.contest.joined_by(arena.model.choice.demand.offers(arena.model.encode(gaps)))
-        results["share_in_lineup"] = together.current_shares[-gaps.rows :].cpu().numpy()
+        results["share_in_lineup"] = together.current_shares[arena.designs.rows :].cpu().numpy()
     return results
 
 

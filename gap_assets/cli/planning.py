@@ -57,21 +57,21 @@ def _out_option(required: bool = True) -> Callable[..., Any]:
 def _open(
     home: Path, key: str, device: str, *outputs: Path | None, inputs: tuple[Path | None, ...] = ()
 ) -> "Study":
-    """Check the output paths, then load the study."""
-    from gap_assets.home import published_study
-    from gap_core.io.write import check_output_path
+    """Check the output paths, load the study, and say if it is out of date."""
+    with quick_imports():
+        from gap_assets import freshness
+        from gap_assets.home import Home, published_study
+        from gap_assets.outputs import check_outputs
 
-    for output in filter(None, outputs):
-        check_output_path(output)
-        if output.resolve() in [each.resolve() for each in filter(None, inputs)]:
-            raise InputError(
-                f"{output} is also this command's input, and would be overwritten. Write to another file."
-            )
+    check_outputs(Home(home), list(filter(None, outputs)), list(filter(None, inputs)))
     with published_study(home, key) as folder:
         with quick_imports():
             from gap_core.study import Study
 
-        return Study.load(folder, device)
+        study = Study.load(folder, device)
+        if warning := freshness.warning(Home(home), key, folder):
+            click.echo(f"Warning: {warning}", err=True)
+        return study
 
 
 def _write(frame: Any, path: Path) -> None:
@@ -125,7 +125,7 @@ def simulate(
     device: str,
 ) -> None:
     """Shares before and after adding, dropping or editing designs."""
-    fitted = _open(home, study, device, out, sources)
+    fitted = _open(home, study, device, out, sources, inputs=(scenario_file,))
     from gap_core.planning.prose import simulation_text
 
     simulation = fitted.simulate(scenario_file, segment)
@@ -209,6 +209,6 @@ def explain(
 ) -> None:
     """Who buys each gap (or each of DESIGNS), whom it takes them from, and why it wins."""
     cards = _open(home, study, device).explain(designs, segment)
-    from gap_core.planning.prose import card_text
+    from gap_core.planning.prose import NO_GAP, card_text
 
-    click.echo(json.dumps(cards, indent=1) if as_json else "\n\n".join(map(card_text, cards)))
+    click.echo(json.dumps(cards, indent=1) if as_json else "\n\n".join(map(card_text, cards)) or NO_GAP)

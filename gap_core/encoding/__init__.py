@@ -19,7 +19,7 @@ class Encoders:
     @classmethod
     def fit(cls, market: Market, split: Split) -> Self:
         return cls(
-            BuyerEncoder.fit(market.buyers, split.training_rows),
+            BuyerEncoder.fit(market.buyers, split.training_rows, market.buyer_key),
             DesignEncoder.fit(market.designs.take(split.designs(Side.FIT))),
         )
 

@@ -19,7 +19,8 @@ ONE_HOT_LEVELS = 128
 ONE_HOT_WIDTH = 8192
 EMBEDDING_WIDTH = 8
 EMBEDDED_LEVELS = 20_000
-EMBEDDED_LEVEL_ROWS = 10
+# Buyers, however many rows each has. A rarer level would point at the few who have it, and is pooled.
+ONE_HOT_LEVEL_BUYERS, EMBEDDED_LEVEL_BUYERS = 5, 10
 _TILE = 32
 _GROUP_BYTES = 128 << 20
 
@@ -95,22 +96,25 @@ class BuyerEncoder:
     embedded: Sequence[Attribute]
 
     @classmethod
-    def fit(cls, buyers: Table, rows: np.ndarray) -> Self:
+    def fit(cls, buyers: Table, rows: np.ndarray, buyer_key: np.ndarray) -> Self:
+        keys = buyer_key[rows]
+        firsts = np.unique(keys, return_index=True)[1] if _has_repeats(keys) else slice(None)
         sample = rows[:: 1 + len(rows) // STATISTICS_ROWS]
         numbers, one_hot, embedded, slots = [], [], [], 0
         for attribute in track(buyers.attributes, "Measuring buyers"):
             if attribute.kind != "categorical":
                 numbers.append(Number.fit(attribute, _as_numbers(buyers, attribute, sample)))
                 continue
-            codes = buyers.columns[attribute.name][rows]
-            counts = np.bincount(codes[codes >= 0], minlength=len(attribute.levels))
-            seen = np.flatnonzero(counts)
+            counts = _buyers_by_level(
+                buyers.columns[attribute.name][rows], len(attribute.levels), keys, firsts
+            )
+            seen = np.flatnonzero(counts >= ONE_HOT_LEVEL_BUYERS)
             if len(seen) <= ONE_HOT_LEVELS and slots + len(seen) < ONE_HOT_WIDTH:
                 one_hot.append(with_levels(attribute, seen))
                 slots += len(seen) + 1
             else:
                 commonest = np.argsort(-counts, kind="stable")[:EMBEDDED_LEVELS]
-                embedded.append(with_levels(attribute, commonest[counts[commonest] >= EMBEDDED_LEVEL_ROWS]))
+                embedded.append(with_levels(attribute, commonest[counts[commonest] >= EMBEDDED_LEVEL_BUYERS]))
         return cls(numbers, one_hot, embedded)
 
     @property
@@ -148,6 +152,17 @@ class BuyerEncoder:
             _by_row(slots, (count, len(self.one_hot) + len(self.embedded)), slot_type),
         )
 
+    def without_rare_levels(self, buyers: Table) -> Table:
+        """The table with a blank in place of each level that is pooled, so that it can be stored in a result."""
+        attributes, columns = {each.name: each for each in buyers.attributes}, dict(buyers.columns)
+        for category in (*self.one_hot, *self.embedded):
+            known = set(category.levels)
+            levels = tuple(level for level in attributes[category.name].levels if level in known)
+            attributes[category.name] = replace(category, levels=levels)
+            codes = recode(buyers, attributes[category.name]).clip(MISSING_CODE)
+            columns[category.name] = codes.astype(columns[category.name].dtype)
+        return Table(tuple(attributes.values()), columns, buyers.rows)
+
     def to_fields(self) -> dict[str, Any]:
         return asdict(self)
 
@@ -161,6 +176,24 @@ class BuyerEncoder:
             [Attribute.from_fields(each) for each in fields["one_hot"]],
             [Attribute.from_fields(each) for each in fields["embedded"]],
         )
+
+
+def _has_repeats(keys: np.ndarray) -> bool:
+    return not np.diff(np.sort(keys)).all()
+
+
+def _buyers_by_level(
+    codes: np.ndarray, levels: int, keys: np.ndarray, firsts: np.ndarray | slice
+) -> np.ndarray:
+    """How many buyers have each level. For common levels, the count among their first rows is enough."""
+    counts = np.bincount(codes[firsts].astype(np.intp) + 1, minlength=levels + 1)[1:]
+    if isinstance(firsts, np.ndarray):
+        rare = np.append(counts < EMBEDDED_LEVEL_BUYERS, False)[codes]
+        distinct = np.unique(
+            keys[rare] + codes[rare].astype(np.uint64) * np.uint64(2**40 + 1), return_index=True
+        )[1]
+        counts = np.maximum(counts, np.bincount(codes[rare][distinct], minlength=levels))
+    return counts
 
 
 def _as_numbers(buyers: Table, attribute: Attribute, rows: np.ndarray | slice) -> np.ndarray:

@@ -61,10 +61,22 @@ class Real:
         allowed = np.array([value for value in self.allowed if low <= value <= high])
         if len(allowed):
             return allowed[np.abs(values[:, None] - allowed).argmin(1)]
-        step = 10.0**self.decimals
-        first, last = np.ceil(round(low * step, 6)), np.floor(round(high * step, 6))
-        rounded = np.clip(np.rint(values * step), first, last) / step if first <= last else values
-        return np.clip(rounded, low, high)
+        first, last, decimals = self.round_ends(low, high)
+        return np.clip(values.round(decimals), first, last)
+
+    def round_ends(self, low: float, high: float) -> tuple[float, float, int]:
+        """The least and the greatest round value in a range, and their decimals: more only if it has no other."""
+        for decimals in range(self.decimals, _MOST_DECIMALS + 1):
+            step = 10.0**decimals
+            first, last = np.ceil(np.round(low * step, 6)) / step, np.floor(np.round(high * step, 6)) / step
+            if first <= last:
+                return max(float(first), low), min(float(last), high), decimals
+        return low, high, _MOST_DECIMALS
+
+    @property
+    def is_count(self) -> bool:
+        """Like seats or cylinders, where a fraction is no design at all."""
+        return self.decimals == 0 and self.high - self.low <= FEW_VALUES and self.high <= 2 * FEW_VALUES
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ def choice_backtest(model: GapModel, market: Market, split: Split) -> dict[str, 
         "chance_top_1": float(np.average(1 / test.offered.sum(1)[test.choice_set], weights=test.weight)),
         "models": {
             name: {"log_loss": each.log_loss, "top_1": each.top(1), "top_5": each.top(5)}
-            | dict(zip(("gain", "gain_error"), fit.gain_over(each), strict=True))
+            | dict(zip(("gain", "gain_error"), fit.gain_over(each, test.buyer_key), strict=True))
             for name, each in fits.items()
         },
     }

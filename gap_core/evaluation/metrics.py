@@ -76,23 +76,33 @@ def _rho_squared(arena: Arena, designs: Table) -> np.ndarray:
 
 
 def checks(arena: Arena, concepts: Concepts, metrics: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    gaps, ruler = arena.model.encode(concepts.gaps), arena.ruler
-    apart = ruler.between(gaps, gaps).fill_diagonal_(np.inf).amin(1) / ruler.distinct_from
-    separation = float(apart.minimum(ruler.novelty(gaps)).min())
+    separation, feasible = 1.0, 1.0  # With no gap, none is at fault.
+    if concepts.gaps.rows:
+        gaps, ruler = arena.model.encode(concepts.gaps), arena.ruler
+        apart = ruler.between(gaps, gaps).fill_diagonal_(np.inf).amin(1) / ruler.distinct_from
+        separation = float(apart.minimum(ruler.novelty(gaps)).min())
+        feasible = float(np.mean([gap["feasible"] for gap in metrics["gaps"]]))
     signal, density, leaked = (
         gain_over_popularity(metrics),
         metrics["feasibility"],
         metrics["data"]["split"]["leaked_rows"],
     )
-    feasible = float(np.mean([gap["feasible"] for gap in metrics["gaps"]]))
 
     def check(value: float, threshold: float, passed: bool, description: str) -> dict[str, Any]:
         return {"passed": bool(passed), "value": value, "threshold": threshold, "description": description}
 
+    further = metrics["training"]["further_training"]
     needed = needed_gain(signal["gain_error"])
     return {
         "no_leak_between_splits": check(
             leaked, 0, leaked == 0, "Training rows that give away a held-out buyer, design or period."
+        ),
+        "fit_converged": check(
+            further["gain"],
+            further["tolerance"],
+            further["gain"] <= further["tolerance"],
+            "Log-loss that more training would still gain, in nats. If it is high, raise "
+            "[model] epochs, or remove it with batch_size and learning_rates.",
         ),
         "beats_popularity": check(
             signal["gain"],

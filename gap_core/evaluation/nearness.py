@@ -29,9 +29,9 @@ def nearest_distance(concepts: np.ndarray, designs: np.ndarray, sales: np.ndarra
 def nearness_backtest(
     arena: Arena, market: Market, split: Split, concepts: Concepts
 ) -> dict[str, Any] | None:
-    """None where sampling drew no feasible concept to compare with."""
+    """None where sampling drew no concept to compare with."""
     model = arena.model
-    if not concepts.feasible.rows:
+    if not (concepts.feasible.rows and concepts.wanted.rows):
         return None
 
     def vectors(designs: Table) -> torch.Tensor:

@@ -33,6 +33,8 @@ def _finding(tone: str, *sentences: str) -> Finding:
 def _gaps(metrics: Metrics) -> Finding:
     gaps = metrics["gaps"]
     entrant = f"an ordinary new entrant, which wins {share_text(metrics['thresholds']['ordinary_share'])}"
+    if not gaps:
+        return _finding("bad", "The search found no gap in this market.", metrics["search"]["why_none"])
     if not (winners := [gap for gap in gaps if gap["beats_ordinary"]]):
         return _finding(
             "bad",

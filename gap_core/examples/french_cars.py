@@ -102,7 +102,7 @@ def tidy(raw: pl.DataFrame) -> pl.DataFrame:
 def write_french_cars(folder: Path, source: Path | None = None) -> Path:
     """Write the market from the publisher's file, or a copy of it, and return the market file's path.
 
-    A market file that is there already may have been edited, and stays.
+    A file that is there already may have been edited, and stays.
     """
     if source is None:
         content = download(URL)
@@ -116,7 +116,8 @@ def write_french_cars(folder: Path, source: Path | None = None) -> Path:
             f"not {SHA256}. Fetch {URL} again, and give it with --from FILE."
         )
     folder.mkdir(parents=True, exist_ok=True)
-    write_table(tidy(read_r_table(content)), folder / "policies.parquet")
+    if not (folder / "policies.parquet").exists():
+        write_table(tidy(read_r_table(content)), folder / "policies.parquet")
     path = folder / "market.toml"
     if not path.exists():
         path.write_text(MARKET_FILE, encoding="utf-8")

@@ -127,12 +127,28 @@ def _describe(fitted: Sequence[Attribute], typed: Sequence[tuple[Attribute, np.n
     for before, (after, values) in zip(fitted, typed, strict=True):
         if unseen := after.levels[len(before.levels) :]:
             rows = counted(int((values >= len(before.levels)).sum()), "row")
-            notes.append(f"'{after.name}' has levels never seen in the market, in {rows}: {listed(unseen)}.")
+            notes.append(
+                f"'{after.name}' has levels that the model does not know, in {rows}: {listed(unseen)}."
+            )
         if count := int((np.isnan(values) if after.kind == "real" else values < 0).sum()):
             blanks[after.name] = count
     if blanks:
         notes.append(f"Values are missing from {counted(sum(blanks.values()), 'cell')}, in {listed(blanks)}.")
     return notes
+
+
+def refuse_slipped_prices(new: Table, existing: Table, price: str | None) -> None:
+    """A price of 18 among prices near 18,000 has lost its thousands on the way, as '18.000' easily does."""
+    if price is None:
+        return
+    prices, low, high = new.columns[price], *np.nanquantile(existing.columns[price], [0, 1])
+    for factor, is_far in ((1000, prices < low / 30), (0.001, prices > high * 30)):
+        for row in np.flatnonzero(is_far & (low / 2 <= prices * factor) & (prices * factor <= high * 2)):
+            raise InputError(
+                f"'{price}' is {prices[row]:,.10g}{f' in design {row + 1}' * (new.rows > 1)}, but the market's prices "
+                f"run from {low:,.10g} to {high:,.10g}. If {prices[row] * factor:,.10g} is meant, write it as "
+                f"{prices[row] * factor:.10g}."
+            )
 
 
 def to_frame(table: Table) -> pl.DataFrame:

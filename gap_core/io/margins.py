@@ -8,11 +8,12 @@ from functools import cached_property
 
 from gap_core.errors import InputError
 from gap_core.io.numerals import read_numeral
-from gap_core.io.text import PLACEHOLDERS, clean, fold
+from gap_core.io.text import PLACEHOLDERS, fold
 
 HEAD_ROWS = 200  # of a sheet or a text file, enough to find its header and its style
 TAIL_ROWS = 100  # the longest legend
 _SAMPLE_ROWS, _MOST_HEADER_ROWS = 30, 4
+_PADDING = " \t\r\n\0\x1a\xa0\u200b\ufeff"
 _QUALTRICS = '{"ImportId":'
 _SURVEYMONKEY = ("Response", "Open-Ended Response")  # its second header over a question with one answer
 _DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+")
@@ -26,7 +27,7 @@ Row = Sequence[str]
 
 
 def _filled(row: Row) -> dict[int, str]:
-    return {position: text for position, cell in enumerate(row) if cell and (text := clean(cell))}
+    return {position: text for position, cell in enumerate(row) if (text := cell.strip(_PADDING))}
 
 
 def _is_figure(text: str) -> bool:

@@ -17,7 +17,17 @@ from gap_core.model.optimizer import Group
 from gap_core.model.purchases import Purchases
 from gap_core.model.state import freeze, parameters
 from gap_core.model.towers import Tower
-from gap_core.model.training import WORTHWHILE_GAIN, Curve, Plan, best_strength, precision, thinned, train
+from gap_core.model.training import (
+    WORTHWHILE_GAIN,
+    Curve,
+    DesignSide,
+    Plan,
+    best_strength,
+    further_training,
+    precision,
+    thinned,
+    train,
+)
 from gap_core.model.vae import part_group
 
 # Prior precisions. They are divided by the number of rows, so they fade as data grows.
@@ -80,7 +90,7 @@ class DemandProblem:
         self, recipe: Recipe, rows: np.ndarray, validation_rows: np.ndarray | None = None
     ) -> tuple[Towers, Curve]:
         purchases, settings = self.purchases, self.settings
-        inputs, premium = self.design_inputs(self.designs)
+        inputs = self.design_inputs(self.designs)[0]
         hidden, features = (
             recipe.hidden if settings.hidden is None else settings.hidden,
             settings.features or FEATURES,
@@ -92,18 +102,41 @@ class DemandProblem:
             inputs.new_zeros(len(inputs), features).requires_grad_(),
             purchases.popularity(rows).requires_grad_(),
         )
-        training_inputs = inputs.to(precision(towers.designs))
         curve = train(
             towers.buyers,
-            lambda _: (towers.vectors(training_inputs, premium), towers.constants, 0.0),
+            self._design_side(towers),
             self._groups(towers, recipe.strength / len(rows)),
             purchases,
             rows,
             validation_rows,
-            replace(Plan.suited_to(len(rows), settings), dropout=recipe.dropout),
+            self._plan(recipe, rows),
         )
-        freeze(towers)
         return towers, curve
+
+    def further_training(
+        self, recipe: Recipe, towers: Towers, curve: Curve, fit_rows: np.ndarray, validation_rows: np.ndarray
+    ) -> dict[str, float]:
+        """At the usual rates, so that a rate too low to learn anything does not pass for convergence."""
+        usual = replace(self, settings=replace(self.settings, learning_rates={}))
+        groups = usual._groups(towers, recipe.strength / len(fit_rows))
+        return further_training(
+            towers.buyers,
+            self._design_side(towers),
+            groups,
+            self.purchases,
+            fit_rows,
+            validation_rows,
+            self._plan(recipe, fit_rows),
+            curve,
+        )
+
+    def _plan(self, recipe: Recipe, rows: np.ndarray) -> Plan:
+        return replace(Plan.suited_to(len(rows), self.settings), dropout=recipe.dropout)
+
+    def _design_side(self, towers: Towers) -> DesignSide:
+        inputs, premium = self.design_inputs(self.designs)
+        inputs = inputs.to(precision(towers.designs))
+        return lambda _: (towers.vectors(inputs, premium), towers.constants, 0.0)
 
     def _groups(self, towers: Towers, per_row: float) -> list[Group]:
         buyers, designs = towers.buyers.tower, towers.designs
@@ -123,7 +156,8 @@ class DemandProblem:
         ]
 
     def demand(self, towers: Towers, rows: np.ndarray) -> Demand:
-        """Extend trained towers to new designs."""
+        """Freeze trained towers, and extend them to new designs."""
+        freeze(towers)
         purchases, sample = self.purchases, thinned(rows, _CALIBRATION_ROWS)
         inputs, premium = self.design_inputs(self.designs)
         vectors = towers.vectors(inputs, premium)

@@ -1,6 +1,7 @@
 """Fits the paper's model as written: choice, reconstruction and KL in one objective."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,9 +12,10 @@ from gap_core.model.buyers import BuyerTower
 from gap_core.model.demand import Offers, PaperDemand
 from gap_core.model.gap_model import ChoiceModel
 from gap_core.model.layout import DesignLayout
+from gap_core.model.optimizer import Group
 from gap_core.model.purchases import Purchases
 from gap_core.model.state import freeze, parameters
-from gap_core.model.training import Curve, Plan, train
+from gap_core.model.training import Plan, further_training, train
 from gap_core.model.vae import DesignVae, part_group
 
 HIDDEN, FEATURES, EPOCHS, PATIENCE = (256, 128), 32, 60, 4
@@ -28,7 +30,7 @@ def fit_paper(
     designs: Tensor,
     modelled: Tensor,
     settings: ModelSettings,
-) -> tuple[ChoiceModel, DesignVae, Curve]:
+) -> tuple[ChoiceModel, DesignVae, dict[str, Any]]:
     """Buyers choose among all the `designs`, but the density learns only from those that are `modelled`."""
     hidden = HIDDEN if settings.hidden is None else settings.hidden
     features = settings.features or FEATURES
@@ -42,16 +44,27 @@ def fit_paper(
         codes, losses = vae.loss(designs, settings.kl_weight)
         return codes, zeros, losses @ shares
 
-    groups = [
-        part_group(settings, "buyer_tower", parameters(buyers), BUYER_RATE),
-        *vae.groups(settings, DESIGN_RATE),
-    ]
+    def groups(chosen: ModelSettings) -> list[Group]:
+        return [
+            part_group(chosen, "buyer_tower", parameters(buyers), BUYER_RATE),
+            *vae.groups(chosen, DESIGN_RATE),
+        ]
+
     plan = replace(
         Plan.suited_to(len(fit_rows), settings), epochs=settings.epochs or EPOCHS, patience=PATIENCE
     )
     curve = train(
-        buyers, design_side, groups, purchases, fit_rows, validation_rows, plan, "Fitting the paper's model"
+        buyers,
+        design_side,
+        groups(settings),
+        purchases,
+        fit_rows,
+        validation_rows,
+        plan,
+        "Fitting the paper's model",
     )
+    usual = groups(replace(settings, learning_rates={}))
+    further = further_training(buyers, design_side, usual, purchases, fit_rows, validation_rows, plan, curve)
     freeze(buyers, vae)
     vectors = vae.posterior(designs)[0]
     crowd = purchases.crowd(validation_rows, buyers.features(purchases.buyers, validation_rows))
@@ -62,5 +75,5 @@ def fit_paper(
     return (
         ChoiceModel(buyers, PaperDemand(vae, Offers(vectors, zeros, zeros, vectors[:, :0]), spread)),
         vae,
-        curve,
+        {"curve": curve, "further_training": further},
     )

@@ -21,7 +21,7 @@ from gap_core.model.gap_model import SUBSET_BUYERS, ChoiceModel, DensityTest, Ga
 from gap_core.model.layout import DesignLayout
 from gap_core.model.purchases import Purchases
 from gap_core.model.relations import Regressions
-from gap_core.model.training import VALIDATION_ROWS, Curve, thinned
+from gap_core.model.training import VALIDATION_ROWS, thinned
 from gap_core.model.vae import density_figures, fit_vae, inner_hold_out
 from gap_core.splits import Side, Split
 
@@ -85,12 +85,14 @@ def fit_as_written(data: TrainingData, settings: ModelSettings) -> GapModel:
     if not len(unseen):
         modelled = ~inner_hold_out(len(data.designs), data.designs.device)
         unseen = data.designs[~modelled]
-    choice, vae, curve = fit_paper(
+    choice, vae, progress = fit_paper(
         data.purchases, data.fit_rows, data.validation_rows, data.layout, data.designs, modelled, settings
     )
     feasibility = DensityTest(vae, float(vae.nll(unseen).quantile(DENSITY_QUANTILE)))
     thresholds = _thresholds(data, choice, choice.demand.offers(unseen), settings.method)
-    training = _training_figures(data, choice, curve) | density_figures(vae, data.designs[modelled], unseen)
+    training = (
+        _training_figures(data, choice) | progress | density_figures(vae, data.designs[modelled], unseen)
+    )
     return GapModel(
         data.encoders, settings, data.designs, choice, None, vae, feasibility, thresholds, training
     )
@@ -102,6 +104,7 @@ def _fit_best(data: TrainingData, price: str | None, settings: ModelSettings) ->
     inputs = design_inputs(data, relations.regressions, price)
     problem = DemandProblem(data.purchases, data.designs, inputs, settings)
     recipe, towers, curve = problem.tune(data.fit_rows, data.validation_rows)
+    further = problem.further_training(recipe, towers, curve, data.fit_rows, data.validation_rows)
     scout = ChoiceModel(towers.buyers, problem.demand(towers, data.fit_rows))
     every_row = np.arange(len(data.purchases))
     towers, _ = problem.train(recipe, every_row)
@@ -110,7 +113,8 @@ def _fit_best(data: TrainingData, price: str | None, settings: ModelSettings) ->
     # The existing designs as newcomers would be valued: by their attributes, and as copies of nothing.
     as_strangers = replace(demand.explained, signature=demand.explained.signature + 1e3)
     thresholds = _thresholds(data, choice, as_strangers, settings.method)
-    training = _training_figures(data, scout, curve) | figures | {"recipe": asdict(recipe)}
+    training = _training_figures(data, scout) | figures
+    training |= {"recipe": asdict(recipe), "curve": curve, "further_training": further}
     if price is not None:
         training |= {
             "price_elasticity": demand.price_elasticity,
@@ -150,15 +154,14 @@ def _thresholds(data: TrainingData, choice: ChoiceModel, references: Offers, met
     return Thresholds(gamma_2, gamma_2 - 3 * float(errors.square().mean().sqrt()), ordinary)
 
 
-def _training_figures(data: TrainingData, choice: ChoiceModel, curve: Curve) -> dict[str, Any]:
+def _training_figures(data: TrainingData, choice: ChoiceModel) -> dict[str, Any]:
     """Figures on the validation rows, of a model that was not fitted to them."""
     purchases, rows = data.purchases, data.validation_rows
     fit = choice.fit_of(purchases, rows)
     popularity = purchases.popularity_fit(rows, purchases.popularity(data.fit_rows))
-    gain, error = fit.gain_over(popularity)
+    gain, error = fit.gain_over(popularity, purchases.buyer_key[rows])
     return {
         "device": str(purchases.device),
-        "curve": curve,
         "rows": len(purchases),
         "validation_log_loss": fit.log_loss,
         "popularity_log_loss": popularity.log_loss,

@@ -37,10 +37,12 @@ class ChoiceFit:
     def top(self, places: int) -> float:
         return float(self.weight[self.ranks <= places].sum())
 
-    def gain_over(self, baseline: "ChoiceFit") -> tuple[float, float]:
-        """The fall in log-loss from the baseline's, and its standard error."""
+    def gain_over(self, baseline: "ChoiceFit", buyer_key: np.ndarray) -> tuple[float, float]:
+        """The fall in log-loss from the baseline's, and its standard error. One buyer's rows err together."""
         gain = baseline.log_loss - self.log_loss
-        return gain, float((self.weight * (baseline.losses - self.losses - gain)).norm())
+        errors = (self.weight * (baseline.losses - self.losses - gain)).cpu().numpy()
+        by_buyer = np.bincount(np.unique(buyer_key, return_inverse=True)[1], errors)
+        return gain, float(np.linalg.norm(by_buyer))
 
 
 @dataclass(frozen=True)

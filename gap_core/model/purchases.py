@@ -33,6 +33,7 @@ class Purchases:
     buyers: EncodedBuyers
     choice: np.ndarray
     weight: np.ndarray
+    buyer_key: np.ndarray
     choice_set: np.ndarray  # [N]: a row of `offered`
     offered: np.ndarray  # bool [sets, D]
     device: torch.device
@@ -49,7 +50,15 @@ class Purchases:
         choice_set, offered = Availability.of(market, designs, rows).choice_sets(market.period[rows])
         weight = market.weight[rows] / np.float32(market.weight[rows].mean(dtype=np.float64))
         choice = renumbering(market, designs)[market.choice[rows]].astype(np.int64)
-        return cls(encoder.encode(market.buyers, rows), choice, weight, choice_set, offered, device)
+        return cls(
+            encoder.encode(market.buyers, rows),
+            choice,
+            weight,
+            market.buyer_key[rows],
+            choice_set,
+            offered,
+            device,
+        )
 
     def __len__(self) -> int:
         return len(self.choice)

@@ -14,8 +14,8 @@ from torch.nn import functional
 from gap_core.config.settings import ModelSettings
 from gap_core.errors import FitError
 from gap_core.model.buyers import BuyerTower
-from gap_core.model.device import has_bfloat16
-from gap_core.model.logit import utilities
+from gap_core.model.device import has_bfloat16, seeded
+from gap_core.model.logit import ChoiceFit, utilities
 from gap_core.model.optimizer import Adam, Group, one_cycle
 from gap_core.model.purchases import Purchases
 from gap_core.model.towers import Tower
@@ -23,6 +23,8 @@ from gap_core.progress import track
 
 VALIDATION_ROWS = 20_000
 WORTHWHILE_GAIN = 0.003  # nats: less is within the noise of a validation loss
+CONVERGED_WITHIN = 0.01  # nats
+_PROBE_STEPS, _PROBE_BATCH, _PROBE_EPOCHS = 100, 1024, 4
 BFLOAT16_FROM_WEIGHTS = 40_000  # in a smaller first layer, converting costs more than it saves
 
 # Given whether it is training, a design side returns vectors [D, K], constants [D] and its own loss.
@@ -91,10 +93,9 @@ def train(
         # The only place where the host waits for the device.
         point = {"epoch": epoch + 1, "fit_loss": float(torch.stack(losses).mean())}
         if validation_rows is not None:
-            with torch.no_grad():
-                features = buyer_tower.features(purchases.buyers, validation_rows)
-                fit = purchases.fit_of(validation_rows, features, *design_side(False)[:2])
-            point["validation_loss"] = fit.log_loss
+            point["validation_loss"] = _validation_fit(
+                buyer_tower, design_side, purchases, validation_rows
+            ).log_loss
         require_finite(sum(point.values()), f"in epoch {epoch + 1}")
         curve.append(point)
         if plan.patience:
@@ -105,6 +106,49 @@ def train(
                 break
     optimizer.restore()
     return curve
+
+
+def further_training(
+    buyer_tower: BuyerTower,
+    design_side: DesignSide,
+    groups: Sequence[Group],
+    purchases: Purchases,
+    fit_rows: np.ndarray,
+    validation_rows: np.ndarray,
+    plan: Plan,
+    curve: Curve,
+) -> dict[str, float]:
+    """What a little more training would gain on the validation rows, and how much would be noise.
+
+    A rate that anneals to zero flattens every curve, so the curve cannot tell whether a fit has converged.
+    The parameters and the random state are left as they were.
+    """
+    if len(curve) < plan.epochs:  # It stopped early, so more training has been tried.
+        losses = [point["validation_loss"] for point in curve]
+        return {"gain": min(losses) - losses[-1], "tolerance": CONVERGED_WITHIN}
+    usual = Plan.suited_to(len(fit_rows), ModelSettings())
+    is_cut_short = plan.epochs < usual.epochs or plan.batch_size > usual.batch_size
+    batch_size = min(usual.batch_size, _PROBE_BATCH)
+    # A fit that the settings cut short gets a longer look, and no benefit of the doubt.
+    seen = max(_PROBE_STEPS * batch_size, is_cut_short * min(usual.epochs, _PROBE_EPOCHS) * len(fit_rows))
+    rows = thinned(fit_rows, seen)
+    probe = Plan(round(seen / len(rows)), batch_size, plan.dropout)
+    fitted = Adam(*groups)
+    fitted.keep()
+    before = _validation_fit(buyer_tower, design_side, purchases, validation_rows)
+    with seeded(0, purchases.device):
+        train(buyer_tower, design_side, groups, purchases, rows, None, probe, "Checking convergence")
+    after = _validation_fit(buyer_tower, design_side, purchases, validation_rows)
+    fitted.restore()
+    gain, error = after.gain_over(before, purchases.buyer_key[validation_rows])
+    return {"gain": gain, "tolerance": max(CONVERGED_WITHIN, 0 if is_cut_short else 2 * error)}
+
+
+@torch.no_grad()
+def _validation_fit(
+    buyer_tower: BuyerTower, design_side: DesignSide, purchases: Purchases, rows: np.ndarray
+) -> ChoiceFit:
+    return purchases.fit_of(rows, buyer_tower.features(purchases.buyers, rows), *design_side(False)[:2])
 
 
 def best_strength(validation_loss: Callable[[float], float]) -> float:

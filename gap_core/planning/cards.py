@@ -26,6 +26,8 @@ def describe(
     arena: Arena, designs: Table, scores: Mapping[str, np.ndarray], market_size: float | None
 ) -> list[dict[str, Any]]:
     """A card for each of these new designs: specification, share, neighbours, buyers and source of volume."""
+    if not designs.rows:
+        return []
     model, contest, roles = arena.model, arena.contest, arena.roles
     vectors = model.encode(designs)
     offers, slopes = model.choice.demand.offers(vectors), leverage(arena, vectors)

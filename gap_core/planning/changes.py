@@ -10,6 +10,7 @@ import numpy as np
 from gap_core.config.scenario_file import Scenario
 from gap_core.config.settings import Value
 from gap_core.errors import InputError, suggestion
+from gap_core.ingest.conform import refuse_slipped_prices
 from gap_core.ingest.segments import find_attribute, parse_value
 from gap_core.io.text import fold, spell
 from gap_core.schema import MISSING_CODE, Attribute, Table
@@ -62,7 +63,9 @@ def _base(based_on: Value | None, arena: Arena, gaps: Table) -> Table:
 
 def _named(name: str, design: Table, values: Mapping[str, Value], arena: Arena) -> Table:
     try:
-        return _changed(design, values, arena.roles.price)
+        changed = _changed(design, values, arena.roles.price)
+        refuse_slipped_prices(changed, arena.designs, arena.roles.price)
+        return changed
     except InputError as error:
         raise InputError(f"'{name}': {error}") from None
 

@@ -19,7 +19,8 @@ def market_map(arena: Arena, concepts: Concepts) -> dict[str, Any]:
     model, existing = arena.model, arena.ruler.existing
     encoder, centre = model.encoders.designs, existing.mean(0)
     components = torch.linalg.svd(existing - centre, full_matrices=False).Vh[:2]
-    ranked = main_attributes(arena, leverage(arena, model.encode(concepts.gaps)), len(encoder.attributes))
+    landmarks = concepts.gaps if concepts.gaps.rows else arena.designs
+    ranked = main_attributes(arena, leverage(arena, model.encode(landmarks)), len(encoder.attributes))
     reals = [
         name for name in ranked if encoder.attribute(name).kind == "real" and not encoder.real(name).allowed
     ]
@@ -40,7 +41,7 @@ def market_map(arena: Arena, concepts: Concepts) -> dict[str, Any]:
         return [encoder.attributes[place].name for place in weights.tolist()]
 
     feasible = concepts.feasible.take(np.arange(min(concepts.feasible.rows, _DEMAND_POINTS)))
-    feasible = feasible if feasible.rows else concepts.gaps
+    feasible = feasible if feasible.rows else landmarks
     gap_shares = arena.contest.shares(model.choice.demand.offers(model.encode(concepts.gaps)))
     return {
         "axes": [{"attribute": None, "mostly": loadings(each)} for each in components]

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
 
     from gap_core.planning.scenario import Simulation
 
+NO_GAP = "No gap was found."
 _MOVERS, _SHOWN_ATTRIBUTES = 8, 8
 
 
@@ -81,7 +82,7 @@ def gaps_text(gaps: "pl.DataFrame", attributes: int) -> str:
             f"{rank:2}. {_share(*row[attributes : attributes + 3])}  "
             + ", ".join(f"{name} {spelled(value)}" for name, value in shown)
         )
-    return "\n".join(lines)
+    return "\n".join(lines) or NO_GAP
 
 
 def simulation_text(simulation: "Simulation") -> str:

@@ -22,7 +22,7 @@ def within_segment(arena: Arena, segment: Segment | None) -> Arena:
     if not segment:
         return arena
     chosen = matching_rows(arena.panel.buyers, segment)
-    if (count := int(chosen[arena.rows].sum())) < LEAST_SEGMENT_BUYERS:
+    if (count := int(arena.panel.people(arena.rows[chosen[arena.rows]]))) < LEAST_SEGMENT_BUYERS:
         conditions = ", ".join(f"{name} = {value}" for name, value in segment.items())
         raise InputError(
             f"Only {count} of the study's buyers have {conditions}: too few to judge by. Widen the segment."

@@ -31,6 +31,13 @@ class Panel:
     period: np.ndarray
     features: Tensor
     scout_features: Tensor | None
+    person: np.ndarray | None = None  # equal for the rows of one buyer; None where each row is a buyer
+
+    def people(self, rows: np.ndarray) -> float:
+        """How many buyers these rows speak for. One who has most of the rows leaves little to the others."""
+        if self.person is None or not len(rows):
+            return len(rows)
+        return len(rows) ** 2 / float(np.square(np.bincount(self.person[rows]), dtype=float).sum())
 
 
 @dataclass(frozen=True)
@@ -52,8 +59,14 @@ class Arena:
         buyers = market.buyers.take(rows)
         encoded = model.encoders.buyers.encode(buyers)
         scout_features = model.scout.features(encoded) if model.scout else None
+        person = np.unique(market.buyer_key[rows], return_inverse=True)[1].astype(np.int32)
         panel = Panel(
-            buyers, market.weight[rows], market.period[rows], model.choice.features(encoded), scout_features
+            model.encoders.buyers.without_rare_levels(buyers),
+            market.weight[rows],
+            market.period[rows],
+            model.choice.features(encoded),
+            scout_features,
+            person if person.max() + 1 < len(rows) else None,
         )
         ids = [market.design_ids[index] for index in existing]
         availability = Availability.of(market, existing)

@@ -21,6 +21,7 @@ class Concepts:
     wanted: Table  # what the backtest judges: concepts that pass Algorithm 1's tests, however near an existing design
     feasible: Table  # random feasible concepts, wanted or not
     counts: Mapping[str, int]
+    why_none: str = ""  # where there is no gap, the reason
 
     @property
     def gaps(self) -> Table:

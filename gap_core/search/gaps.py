@@ -8,7 +8,7 @@ from torch import Tensor
 
 from gap_core.config.settings import SearchSettings
 from gap_core.encoding.levels import recode
-from gap_core.errors import InputError, SearchError
+from gap_core.errors import InputError
 from gap_core.model.contest import Contest
 from gap_core.model.demand import Demand
 from gap_core.model.device import seeded
@@ -42,27 +42,28 @@ class Search:
     space: DesignSpace
 
     def run(self) -> Concepts:
-        model, ruler = self.arena.model, self.arena.ruler
+        ruler = self.arena.ruler
         drawn, feasible, passed = self.sample()
         climbed = self.climb(drawn, feasible)
         candidates = torch.cat([drawn[passed & (ruler.novelty(drawn) >= 1)], climbed])
-        if not len(candidates):
-            raise self.failure(drawn, feasible)
-        offers, goal = model.choice.demand.offers(candidates), self.goal(self.arena.contest)
-        order = goal.log_value(offers, candidates).argsort(descending=True, stable=True)
-        candidates = candidates[order]
-        if self.settings.lineup:
-            leaders = self.line_up(candidates, goal.among(SCREENING_BUYERS))
-        else:
-            leaders = distinct_best(ruler, candidates, self.settings.gaps)
+        candidates, leaders = self.rank(candidates) if len(candidates) else (candidates, [])
         return Concepts(
             accepted=self.space.realize(candidates)[0],
-            gap=group(ruler, candidates, leaders).cpu().numpy(),
-            leaders=np.array(leaders),
+            gap=group(ruler, candidates, leaders).cpu().numpy() if leaders else np.zeros(0, int),
+            leaders=np.array(leaders, int),
             wanted=self.space.realize(torch.cat([drawn[passed][:_KEPT], climbed]))[0],
             feasible=self.space.realize(drawn[feasible][:_KEPT])[0],
             counts={"sampled": len(drawn), "feasible": int(feasible.sum()), "climbed": len(climbed)},
+            why_none="" if leaders else self.why_none(drawn, feasible),
         )
+
+    def rank(self, candidates: Tensor) -> tuple[Tensor, list[int]]:
+        """The candidates, best first, and the places of those that lead a gap."""
+        offers, goal = self.arena.model.choice.demand.offers(candidates), self.goal(self.arena.contest)
+        candidates = candidates[goal.log_value(offers, candidates).argsort(descending=True, stable=True)]
+        if self.settings.lineup:
+            return candidates, self.line_up(candidates, goal.among(SCREENING_BUYERS))
+        return candidates, distinct_best(self.arena.ruler, candidates, self.settings.gaps)
 
     def sample(self) -> tuple[Tensor, Tensor, Tensor]:
         """Algorithm 1, for a bounded number of rounds: the concepts drawn, and which are feasible and wanted."""
@@ -149,18 +150,19 @@ class Search:
             return Goal(contest, own_designs=torch.as_tensor(own, device=arena.model.device))
         return Goal(contest)
 
-    def failure(self, drawn: Tensor, feasible: Tensor) -> Exception:
-        names, model = self.space.constraints.names, self.arena.model
-        only_copies = feasible.any() and (self.arena.ruler.novelty(drawn[feasible]) < 1).all()
+    def why_none(self, drawn: Tensor, feasible: Tensor) -> str:
+        names, count = self.space.constraints.names, int(feasible.sum())
+        only_copies = count and (self.arena.ruler.novelty(drawn[feasible]) < 1).all()
         if names and not only_copies:
             return self.space.unmet(self.space.binding(drawn))
         if names:
-            return InputError(
+            return (
                 f"Every buildable concept with {' and '.join(map(self.space.describe, names))} is a near-copy of an "
                 "existing design. Loosen a constraint, or try the change on that design with `simulate`."
             )
-        return SearchError(
-            f"The search accepted none of {len(drawn):,} concepts: {int(feasible.sum()):,} were feasible (gamma_1 = "
-            f"{model.feasibility.threshold:.3g}), and none of those was both new and wanted (gamma_2 = "
-            f"{model.thresholds.gamma_2:.3g}). Raise [search] samples, or describe the designs with more attributes."
+        if not count:
+            return f"None of {len(drawn):,} concepts looked buildable."
+        outcome = (
+            "each is a near-copy of an existing design" if only_copies else "none was both new and wanted"
         )
+        return f"Of {len(drawn):,} concepts, {count:,} looked buildable, but {outcome}."

@@ -49,9 +49,15 @@ class DesignSpace:
                 self.forced_logits[block.start + code] = 1e4
 
     def _bounds(self, name: str) -> tuple[float, float]:
-        """What existing designs span, cut to the constraint. One wholly outside gives its nearer end."""
+        """What existing designs span, cut to the constraint. One wholly outside gives its nearest round value."""
         real = self.encoder.real(name)
-        low, high = self.constraints.ranges.get(name, (real.low, real.high))
+        if name not in self.constraints.ranges:
+            return real.low, real.high
+        low, high, decimals = real.round_ends(*self.constraints.ranges[name])
+        if decimals and real.is_count:
+            raise InputError(
+                f"Every design has a whole number for '{name}', and {self.describe(name)} allows none. Give one."
+            )
         return float(np.clip(real.low, low, high)), float(np.clip(real.high, low, high))
 
     def confine(self, outputs: Tensor) -> Tensor:
@@ -116,7 +122,7 @@ class DesignSpace:
             strain = self.layout.by_attribute((closest - self.model.vae.reconstruct(closest)) ** 2)
         return names[int(strain.mean(0)[[self.encoder.positions[name] for name in names]].argmax())]
 
-    def unmet(self, binding: str) -> InputError:
+    def unmet(self, binding: str) -> str:
         others = [self.describe(name) for name in self.constraints.names if name != binding]
         message = (
             f"No buildable concept meets the constraints. The one that binds is {self.describe(binding)}"
@@ -125,4 +131,4 @@ class DesignSpace:
         if binding in self.constraints.ranges:
             real = self.encoder.real(binding)
             message += f" Existing designs span {real.low:g} to {real.high:g}."
-        return InputError(f"{message} Loosen or remove it.")
+        return f"{message} Loosen or remove it."

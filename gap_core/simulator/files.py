@@ -1,22 +1,36 @@
 """A simulated market as the files that a user would have."""
 
+import filecmp
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import polars as pl
 
+from gap_core.errors import InputError
 from gap_core.ingest.conform import to_frame
+from gap_core.io.write import write_table
 from gap_core.simulator.cars import SimulatedMarket
 
 
 def write_tables(simulated: SimulatedMarket, folder: Path) -> None:
-    """Write `purchases.parquet` and `designs.csv`."""
+    """Write `purchases.parquet` and `designs.csv`. Other tables of those names may be real, and are refused."""
     market = simulated.market
     ids = pl.Series("model", market.design_ids)
+    tables = {
+        "designs.csv": to_frame(market.designs).insert_column(0, ids),
+        "purchases.parquet": to_frame(market.buyers).insert_column(0, ids.gather(market.choice)),
+    }
     folder.mkdir(parents=True, exist_ok=True)
-    to_frame(market.designs).insert_column(0, ids).write_csv(folder / "designs.csv")
-    to_frame(market.buyers).insert_column(0, ids.gather(market.choice)).write_parquet(
-        folder / "purchases.parquet"
-    )
+    with TemporaryDirectory(dir=folder) as scratch:
+        for name, table in tables.items():
+            write_table(table, Path(scratch) / name)
+            if (folder / name).exists() and not filecmp.cmp(
+                Path(scratch) / name, folder / name, shallow=False
+            ):
+                raise InputError(f"{folder / name} is already there. Delete it, or give another folder.")
+        for name in tables:
+            if not (folder / name).exists():
+                (Path(scratch) / name).replace(folder / name)
 
 
 def write_market(simulated: SimulatedMarket, folder: Path, name: str = "simulated") -> Path:

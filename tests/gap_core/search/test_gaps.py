@@ -6,7 +6,6 @@ import pytest
 import torch
 
 from gap_core import InputError, SearchSettings, make_split, run_study, simulate_market
-from gap_core.errors import SearchError
 from gap_core.ingest.conform import conform, to_frame
 from gap_core.model.device import seeded
 from gap_core.model.gap_model import merit
@@ -122,10 +121,11 @@ def test_stopping_early_loses_almost_nothing_that_full_scoring_accepts(paper_are
     assert found.sum() >= 0.98 * expected.sum() > 50
 
 
-def test_a_sampler_that_accepts_nothing_is_a_clear_error(paper_arena):
+def test_a_sampler_that_accepts_nothing_finds_no_gap_and_says_why(paper_arena):
     model = replace(paper_arena.model, thresholds=replace(paper_arena.model.thresholds, gamma_2=1.0))
-    with pytest.raises(SearchError, match="accepted none of 500 concepts"):
-        find_gaps(replace(paper_arena, model=model), SearchSettings(samples=100))
+    concepts = find_gaps(replace(paper_arena, model=model), SearchSettings(samples=100))
+    assert concepts.gaps.rows == 0
+    assert "Of 500 concepts" in concepts.why_none and "none was both new and wanted" in concepts.why_none
 
 
 def test_constrained_gaps_obey_their_constraints_exactly_and_can_be_built(simulated, results_all):
