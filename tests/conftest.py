@@ -8,12 +8,20 @@ import gap_core
 pytest_plugins = ["tests.browser"]
 
 
+def outside_folder(variable, content):
+    if not (folder := os.environ.get(variable)):
+        pytest.skip(f"{variable} does not name the folder of {content}")
+    return Path(folder).resolve()
+
+
 @pytest.fixture(scope="session")
 def real_markets():
-    folder = os.environ.get("DESIGNGAP_TEST_MARKETS")
-    if not folder:
-        pytest.skip("DESIGNGAP_TEST_MARKETS does not name the folder of real markets")
-    return Path(folder).resolve()
+    return outside_folder("DESIGNGAP_TEST_MARKETS", "real markets")
+
+
+@pytest.fixture(scope="session")
+def cases():
+    return outside_folder("DESIGNGAP_TEST_CASES", "sample files")
 
 
 @pytest.fixture(scope="session")

@@ -9,6 +9,7 @@ import polars as pl
 
 from gap_core.config.market_file import read_market_file
 from gap_core.ingest.conform import to_frame
+from gap_core.ingest.draft import draft_market
 from gap_core.ingest.purchases import ingest, market_from_tables
 
 
@@ -64,6 +65,24 @@ def ingested(folder, **keys):
         "\n".join(f"{key} = {json.dumps(value)}" for key, value in keys.items())
     )
     return ingest(read_market_file(folder / "market.toml"), folder / "typed")
+
+
+def drafted(folder, purchases, designs=None):
+    """The market that `init` and then `run` would read from these paths or tables, and its market file."""
+    paths = []
+    for name, table in (("purchases", purchases), ("designs", designs)):
+        if isinstance(table, pl.DataFrame):
+            table.write_csv(folder / f"{name}.csv")
+            paths.append(str(folder / f"{name}.csv"))
+        elif table:
+            paths.append(str(table))
+    (folder / "market.toml").write_text(draft_market("cars", *paths).text(folder), encoding="utf-8")
+    spec = read_market_file(folder / "market.toml")
+    return ingest(spec, folder / "typed"), spec
+
+
+def noted(market):
+    return " ".join(market.notes)
 
 
 def with_cell(frame, name, row, text):

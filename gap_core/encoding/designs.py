@@ -70,7 +70,7 @@ class Real:
             step = 10.0**decimals
             first, last = np.ceil(np.round(low * step, 6)) / step, np.floor(np.round(high * step, 6)) / step
             if first <= last:
-                return max(float(first), low), min(float(last), high), decimals
+                return *np.clip([first, last], low, high).tolist(), decimals
         return low, high, _MOST_DECIMALS
 
     @property

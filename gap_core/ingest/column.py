@@ -236,7 +236,8 @@ class Column:
         filled = [at for at, key in enumerate(self.texts.keys) if key not in PLACEHOLDERS]
         sample = filled[:: len(filled) // 1000 + 1]
         passed = np.array([bool(each) for each in test([self.texts.spellings[at] for at in sample])], bool)
-        return bool(sample) and 2 * self.texts.counts[sample][passed].sum() >= self.texts.counts[sample].sum()
+        counts = self.texts.counts[sample]
+        return bool(sample and 2 * counts[passed].sum() >= counts.sum())
 
     @cached_property
     def _numbered_days(self) -> np.ndarray | None:

@@ -12,7 +12,14 @@ from typing import Any
 
 from gap_core.config.market_file import Layout, check_name
 from gap_core.errors import InputError
-from gap_core.ingest.guessing import buyer_id, flat_design_columns, flat_key, guess_roles, shared_key
+from gap_core.ingest.guessing import (
+    buyer_id,
+    flat_design_columns,
+    flat_key,
+    guess_roles,
+    named_for,
+    shared_key,
+)
 from gap_core.ingest.notes import Notes
 from gap_core.ingest.other_kinds import refuse_other_kinds
 from gap_core.ingest.purchases import build_market
@@ -194,7 +201,9 @@ def draft_market(
         try:
             keys = _guess(bought, listing, design_id, design_columns)
         except InputError:
-            refuse_other_kinds(bought, ())  # the better news, where it is the cause
+            refuse_other_kinds(
+                bought, named_for("design_id", bought.names)[:1]
+            )  # the better news, where it is the cause
             raise
         notes, market, problem = Notes(), None, None
         try:

@@ -16,10 +16,11 @@ from gap_core.io.text import fold, listed, spoken
 _ID = r"( (id|no|nr|num|number|index))?"
 _COUNT = re.compile(
     r"((total|net|annual|monthly|weekly|order|sales?) )?(units|quantity|qty|registrations|menge|st[üu]ckzahl)( sold)?"
-    r"|(\w+ )?sold|unit sales|sales (volume|count)|(number|no|n) (of )?(sales|purchases|buyers|units)"
+    r"|(number|items|cases|total|volume) sold|unit sales|sales (volume|count)"
+    r"|(number|no|n) (of )?(sales|purchases|buyers|units)"
 )
 _MAYBE_COUNT = re.compile(
-    r"(\w+ )?(sales|volume|cases|cartons|count|freq|frequency|share|shares|orders|revenue)( \w+)?|n|total"
+    r"(\w+ )?(sales|sold|volume|cases|cartons|count|freq|frequency|share|shares|orders|revenue)( \w+)?|n|total"
 )
 _TIME = re.compile(r"(\w+ )?(year|quarter|month|week|day|date|period)")
 _CHOSEN = re.compile(r"(is )?(chosen|choice|selected|picked|chose)")

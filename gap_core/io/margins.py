@@ -27,7 +27,7 @@ Row = Sequence[str]
 
 
 def _filled(row: Row) -> dict[int, str]:
-    return {position: text for position, cell in enumerate(row) if (text := cell.strip(_PADDING))}
+    return {position: text for position, cell in enumerate(row) if cell and (text := cell.strip(_PADDING))}
 
 
 def _is_figure(text: str) -> bool:
@@ -158,7 +158,7 @@ def find_footer(start: Sequence[Row], tail: Mapping[int, Row]) -> int | None:
             break
         text, after_gap = ", ".join(row.values()), number - 1 not in tail
         is_heading = after_gap and not any(map(str.isdigit, text))
-        is_sentence = len(row) == 1 and text.count(" ") >= (1 if is_heading else 4)
+        is_sentence = len(row) == 1 and text.count(" ") >= (2 if is_heading else 4)
         if _NOTE.match(text) or is_sentence:
             found = number
     return found

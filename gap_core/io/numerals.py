@@ -25,7 +25,7 @@ _SYMBOL = r"[a-z]{0,2}[$€£¥₹₩₽₺₪₫₱₦฿]|rs\.?|rp\.?|kr\.?|z�
 _LETTER = r"[^\W\d_]"
 _NUMERAL = re.compile(
     rf"(?P<open>\()?(?P<sign>[-+\u2212])? ?(?P<before>{_SYMBOL}|[a-z]{{3}})? ?(?P<late_sign>[-\u2212])?"
-    r"(?P<digits>[.,]?[0-9](?:[0-9., '\u2019]*[0-9])?)(?:\.|[.,]--?)?(?:e(?P<exponent>[-+]?[0-9]{1,3}))?"
+    r"(?P<digits>[.,]?[0-9](?:[0-9., '\u2019]*[0-9])?)(?:(?P<no_cents>[.,])--?|\.)?(?:e(?P<exponent>[-+]?[0-9]{1,3}))?"
     rf"(?:[ -]?(?P<size>thousand|million|billion|lakh|crore|mio|mn|bn)s?\b\.?)?"
     rf'(?:[ -]?(?P<after>%|{_SYMBOL}|(?:{_LETTER}|[°"\u2032])(?:{_LETTER}|[ ./\u2032]|/100|(?<=m)[23]){{0,15}}))?'
     r"(?(open)\))",
@@ -106,6 +106,8 @@ def read_numeral(text: str) -> Numeral | None:
         return None
     # Which marks fit depends only on where the digits stand, and on a leading zero.
     marks = _marks(digits[0] + digits[1:].translate(_ALL_ONES))
+    if match["no_cents"]:  # as in '1.234,-'
+        marks = match["no_cents"] if match["no_cents"] in marks else ""
     negative = bool(match["open"] or match["late_sign"] or match["sign"] not in (None, "+"))
     return Numeral(digits, marks, negative, power, before.rstrip(".") or after) if marks else None
 

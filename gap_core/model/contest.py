@@ -91,8 +91,6 @@ class Contest:
 
     def _blocks(self, offers: Offers) -> Iterator[tuple[slice, Tensor, Tensor]]:
         """Buyers, designs and their logits, in a buffer that the next block overwrites."""
-        if not len(offers):
-            return
         device = offers.constants.device
         parts = blocks(len(offers), len(self.lineup.offers), device)
         is_copy = torch.cat([offers.take(part).likeness(self.lineup.offers).any(1) for part in parts])

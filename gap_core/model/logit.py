@@ -14,7 +14,7 @@ from torch import Tensor
 
 def blocks(rows: int, columns: int, device: torch.device, least: int = 64) -> Iterator[slice]:
     step = max(least, (1 << 18 if device.type == "cpu" else 1 << 26) // max(1, columns))
-    return (slice(top, top + step) for top in range(0, rows, step))
+    return (slice(top, top + step) for top in range(0, rows or 1, step))  # No rows make one empty block.
 
 
 def utilities(features: Tensor, vectors: Tensor | None, constants: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from gap_assets import assets, steps
 from gap_assets.launch import open_instance
 from gap_core import results
 from gap_core.errors import InputError
-from gap_core.ingest import ingest, segments
+from gap_core.ingest import purchases, segments
 from gap_core.splits import Side, Split
 from tests.gap_assets.project import FIRST_PURCHASES
 
@@ -95,7 +95,7 @@ def test_data_that_changes_in_mid_run_is_never_mixed(studied, work_done, monkeyp
 
 
 def test_a_file_that_changes_while_it_is_read_is_read_again(studied, monkeypatch):
-    read, later = ingest.ingest, studied.later_sales()
+    read, later = purchases.ingest, studied.later_sales()
     (studied.sales / "2.csv").write_text("".join(later.splitlines(keepends=True)[:100]))
 
     def read_while_it_grows(spec, folder):
@@ -104,7 +104,7 @@ def test_a_file_that_changes_while_it_is_read_is_read_again(studied, monkeypatch
             studied.add_sales()
         return market
 
-    monkeypatch.setattr(ingest, "ingest", read_while_it_grows)
+    monkeypatch.setattr(purchases, "ingest", read_while_it_grows)
     studied.materialize([assets.raw_purchases], "all")
     assert shown(studied, "raw_purchases", "all")["purchases"] == 3000
 

@@ -8,9 +8,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import gap_core
-from gap_core import InputError, SearchSettings, Study, market_from_tables, run_study
+from gap_core import InputError, ModelSettings, SearchSettings, Study, market_from_tables, run_study
 from gap_core.ingest.conform import to_frame
-from tests.markets import QUICK, with_periods
+from tests.markets import QUICK, fit, with_periods
 
 FEW = SearchSettings(samples=300)
 FILES = ("gaps.csv", "gaps.xlsx", "concepts.parquet", "metrics.json", "report.html")
@@ -83,6 +83,42 @@ def test_a_buyer_chooses_among_the_designs_of_their_period(small_market):
     assert (chances > 0).sum(1).tolist() == [50, 25, 50]
     with pytest.raises(InputError, match="Buyer 2 has the year 9"):
         study.predict(buyers.with_columns(year=pl.Series([1, 9, 1])))
+
+
+@pytest.mark.parametrize("method", QUICK)
+def test_a_fit_that_was_cut_short_fails_its_check(small_market, method):
+    def check(**settings):
+        return run_study(small_market, "all", ModelSettings(method, **settings), FEW).metrics["checks"][
+            "fit_converged"
+        ]
+
+    assert not check(epochs=1)["passed"]
+    assert check()["passed"]
+
+
+def test_a_rate_too_low_to_learn_is_no_convergence(simulated):
+    settings = ModelSettings("paper", epochs=2, learning_rates={"buyer_tower": 1e-7})
+    further = fit(simulated.market, settings=settings).training["further_training"]
+    assert further["gain"] > further["tolerance"]
+
+
+def test_a_price_that_lost_its_thousands_is_refused(results_all):
+    design, name = results_all.gaps[0], results_all.study.arena.design_ids[0]
+    with pytest.raises(InputError, match="If 28,000 is meant, write it as 28000"):
+        results_all.study.score(design.with_columns(price=pl.lit("28.000")))
+    with pytest.raises(InputError, match="If 28,000 is meant"):
+        results_all.study.simulate({"edit": {name: {"price": 28.000}}})
+    assert results_all.study.score(design.with_columns(price=9000))["price"][0] == 9000
+
+
+def test_a_count_stays_whole_whatever_the_constraints(results_all):
+    def seats(low, high):
+        return set(results_all.study.search(range={"seats": (low, high)}, samples=300, gaps=3)["seats"])
+
+    assert seats(4.63, 5.5) == {5}
+    for low, high in ((4.2, 4.8), (4.63, 4.63)):
+        with pytest.raises(InputError, match="whole number for 'seats'"):
+            seats(low, high)
 
 
 def test_pandas_in_and_out_with_a_column_named_like_a_result(small_market):

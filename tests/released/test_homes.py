@@ -49,6 +49,12 @@ def test_predict_score_and_simulate_answer_as_they_did(home):
     assert_as_released("sources.csv")
 
 
+def test_a_stored_study_is_out_of_date_only_once_its_data_changes(home):
+    assert "out of date" not in designgap("explain kites--all").stderr
+    pl.read_csv("files/purchases.csv")[1:].write_csv("files/purchases.csv")
+    assert "out of date: the data in 'designs.csv', 'purchases.csv'" in designgap("explain kites--all").stderr
+
+
 def test_the_stored_gaps_are_explained_as_they_were_published(home):
     cards = json.loads(designgap("explain kites--all --json").stdout)
     published = read_metrics(home.results("kites--all"))["gaps"]

@@ -43,6 +43,12 @@ def test_cylinders_take_only_the_whole_values_on_the_market():
     assert cylinders.snap(np.array([4.3, 4.6, 6.9, 40]), 4, 8).tolist() == [4, 4, 6, 8]
 
 
+def test_a_range_beyond_the_market_starts_at_a_round_value():
+    seats = Real.fit(Attribute("seats", "real"), np.array([2.0, 4] * 10))
+    assert seats.round_ends(4.63, np.inf) == (5, np.inf, 0)
+    assert seats.snap(np.array([3.3]), 100.22, 100.84).tolist() == [100.3]
+
+
 @settings(max_examples=200, derandomize=True, deadline=None)
 @given(st.floats(-1e6, 1e6), st.floats(-500, 500), st.floats(0, 300), st.integers(0, 3))
 def test_a_snapped_value_is_always_in_its_range(value, low, width, decimals):

@@ -36,6 +36,9 @@ LEAKS = {
     "battery": pl.Series(np.where(BOUGHT["hybrid"], noise(), np.nan)),
     "vehicle_age": PRICE / 5000 + 3 * noise(),
     "previous_body": BOUGHT["body"],
+    "Price ($)": np.random.default_rng(1).lognormal(np.log(PRICE), 2),
+    "Total Amount": np.random.default_rng(2).normal(PRICE, 40_000),
+    "q19": PRICE + 30_011 * np.random.default_rng(3).integers(0, 4, ROWS),  # each version's list price
 }
 HONEST = {
     "household_income": PRICE * 3 + 15_000 * noise(),
@@ -46,6 +49,8 @@ HONEST = {
     "previous_make": often(BOUGHT["make"], 0.9),
     "cars_bought_before": PRICE / 20_000 + noise(),
     "q18": often(BOUGHT["body"], 0.7),
+    "price": np.random.default_rng(4).integers(1, 6, ROWS),  # how much it matters
+    "fuel_price": np.random.default_rng(5).normal(1.8, 0.1, ROWS),
     "postcode": pl.Series(RNG.integers(0, 3000, ROWS)),
 }
 

@@ -5,7 +5,7 @@ from datetime import date
 import numpy as np
 import pytest
 
-from gap_core.io.dates import day_of, days, in_years, parse_dates
+from gap_core.io.dates import are_dates, day_of, days, in_years, parse_dates
 from gap_core.io.numerals import CellError, NumberStyle, number_style, parse_numbers
 from gap_core.io.text import clean, fold
 from gap_core.io.units import in_one_unit
@@ -33,6 +33,15 @@ def numbers(*texts, style=NumberStyle()):  # noqa: B008
         (".5", 0.5),
         ("0,125", 0.125),
         ("\uff11\uff12", 12),
+        ("AED 1,100", 1100),
+        ("Rs. 5.5 Lakh", 550_000),
+        ("$23.5k", 23_500),
+        ("1,2 Mio. €", 1_200_000),
+        ("1.234,- €", 1234),
+        ("3,000mAh", 3000),
+        ("6,5 l/100km", 6.5),
+        ("150²", 150),
+        ("12.5*", 12.5),
     ],
 )
 def test_number(text, value):
@@ -41,7 +50,19 @@ def test_number(text, value):
 
 @pytest.mark.parametrize(
     "texts",
-    [["23k", "45000"], ["1,2,3"], ["10-20"], ["5+"], ["(3"], ["1.5", "2,5"], ["$5", "€5"], ["12%", "15"]],
+    [
+        ["23k", "45000"],
+        ["1,2,3"],
+        ["10-20"],
+        ["5+"],
+        ["(3"],
+        ["1.5", "2,5"],
+        ["$5", "€5"],
+        ["12%", "15"],
+        ["2 kg", "3 cm"],
+        ["1st"],
+        ["Top 10"],
+    ],
 )
 def test_what_is_no_number_or_mixes_units_is_refused(texts):
     with pytest.raises(CellError):
@@ -58,6 +79,32 @@ def test_a_separator_before_three_digits_is_settled_by_its_column_then_its_file(
         numbers("1.250", style=number_style([], ";"))
 
 
+def test_round_thousands_are_not_taken_for_whole_numbers():
+    assert numbers("18.000", "52.190", style=number_style(["4,6"], ";")) == [18_000, 52_190]
+    assert fold("18.000") != fold("18") == fold("18.0")
+    for texts in (["18.000", "950"], ["18.000 €"]):
+        with pytest.raises(CellError, match="could mean 18 or 18000"):
+            numbers(*texts)
+    assert numbers("18.000", "2.125") == [18, 2.125]
+
+
+@pytest.mark.parametrize(
+    ("texts", "values"),
+    [
+        (["256GB", "512 GB", "1TB"], [256, 512, 1000]),
+        (["1.2 kg", "900 g", "2 Kg", "3"], [1.2, 0.9, 2, 3]),
+        (['13.3"', "14 inches", "15 inch", "16 inch"], [13.3, 14, 15, 16]),
+        (["$5", "USD 7", "9000"], [5, 7, 9000]),
+    ],
+)
+def test_a_column_is_put_in_its_commonest_unit(texts, values):
+    assert numbers(*texts) == pytest.approx(values)
+
+
+def test_what_only_resembles_a_date_is_none():
+    assert not are_dates(["18-24", "21/64", "1.2.3", "2024.5", "may 5", "model 2024", "2024-25", "q3"]).any()
+
+
 def test_one_mistyped_comma_does_not_turn_a_column_into_thousands():
     with pytest.raises(CellError) as error:
         numbers("1.250", "1.375", "1,5")
@@ -68,7 +115,14 @@ def test_one_mistyped_comma_does_not_turn_a_column_into_thousands():
     "text",
     [
         *("2024-01-31", "2024/1/31", "31/01/2024", "1/31/24", "31.01.2024", "31 Jan 2024", "31-Jan-24"),
-        *("January 31, 2024", "2024-01-31T23:30:00+05:00", "1/31/2024 4:05 PM"),
+        *(
+            "31. Januar 2024",
+            "31 janv. 2024",
+            "Jan 31st, 2024",
+            "January 31, 2024",
+            "2024-01-31T23:30:00+05:00",
+            "1/31/2024 4:05 PM",
+        ),
     ],
 )
 def test_date(text):
@@ -80,6 +134,9 @@ def test_date(text):
     [
         ("2024-02", "2024-02-01", "2024-02-29"),
         ("Sept 2024", "2024-09-01", "2024-09-30"),
+        ("Mar-24", "2024-03-01", "2024-03-31"),
+        ("Q4 2023", "2023-10-01", "2023-12-31"),
+        ("2024M11", "2024-11-01", "2024-11-30"),
         ("2024Q2", "2024-04-01", "2024-06-30"),
     ],
 )

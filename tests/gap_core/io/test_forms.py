@@ -64,6 +64,13 @@ TEXT_FORMS = {
     "trailing separator": lambda frame: as_text(frame, lineterminator=",\n"),
     "padded capital headers": lambda f: with_header(as_text(f), lambda x: x.upper().replace(",", " , ")),
     "reversed columns": lambda frame: as_text(frame.select(frame.columns[::-1])),
+    "footnotes": lambda f: (
+        as_text(f) + "* Estimated, in part\nSource: dealers\nExported by the sales office today\n"
+    ),
+    "legend": lambda frame: as_text(frame) + ",,,,,\nWhat it means,,,,,\nVan,with no rear windows,,,,\n",
+    "a row that describes each column": lambda f: with_header(
+        as_text(f), lambda x: x + "\n" + ",".join(f'"What is\nthe {name}?"' for name in f.columns)
+    ),
     "index of pandas": lambda frame: frame.to_pandas().to_csv(),
     "totals": lambda frame: (
         as_text(frame) + as_text(frame.sum().with_columns(model=pl.lit("Total"))).split("\n")[1]

@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from gap_core import SearchSettings, run_study
 from gap_core.report.page import render
+from tests.markets import QUICK
 
 AWKWARD = ["<b>x</b>", "</script><!--", "%{x}", "=1+1", "A &amp; B", "{{ 7 * 7 }}"]
 
@@ -44,6 +46,14 @@ def test_shows_the_gaps_and_charts_and_switches_the_maps_axes(open_report, metri
     for axis, name in (("x", names[-1]), ("y", "price")):
         stated = [each["value"] for gap in gaps for each in gap["specification"] if each["attribute"] == name]
         assert plotted(page, 2, axis)[::-1] == pytest.approx(stated)
+
+
+def test_a_report_with_no_gap_says_so_and_still_draws_the_market(open_report, small_market):
+    impossible = SearchSettings(samples=300, range={"price": (1, 2)})
+    page = open_report(run_study(small_market, "all", QUICK["best"], impossible).metrics)
+    assert "found no gap" in page.locator(".headline").inner_text()
+    assert page.locator("#gaps").count() == 0
+    assert len(plotted(page, 1, "x")) == small_market.designs.rows
 
 
 def test_prints_every_card_with_charts_that_fit_the_paper(open_report, metrics):
