@@ -69,23 +69,27 @@ def _are_measures(sample: dict[str, Numeral | None]) -> bool:
     if 2 * units.total() < len(numerals) or all(unit == "%" or is_currency(unit) for unit in units):
         return True
     names = [text for text, each in numerals.items() if re.fullmatch(r"\d+[A-Za-z]", text)]
-    fewest = 9 if len(names) == len(numerals) else 3
-    return len(numerals) >= fewest and len(units) <= (2 if names else _MOST_UNITS)
+    if len(names) == len(numerals):
+        return len(sample) == len(names) > 8 and len(units) == 1
+    return len(numerals) >= 3 and len(units) <= _MOST_UNITS
 
 
 def is_scale(column: Column) -> bool:
-    """Whether a few numbers stand beside worded answers, as in 'Under 1', '1', '2', 'Over 2'."""
+    """Whether a few whole numbers stand beside worded answers, as in 'Under 1', '1', '2', 'Over 2'."""
     if column.plain_numbers is not None or column.holds_dates:
         return False
     sample = _numerals(column)
     worded = [fold(text) for text, numeral in sample.items() if not numeral]
-    numerals = list(filter(None, sample.values()))
-    if not worded or len(numerals) > SCALE_POINTS:
-        return False
-    if all(each.unit for each in numerals):  # '2GB', '4GB', 'Shared'
-        return not any(re.search(r"\d", key) or key == fold(numerals[0].unit) for key in worded)
-    is_short = all(each.digits.isdigit() and int(each.digits) <= SCALE_POINTS for each in numerals)
-    return is_short and all(_SCALE_END.match(key) or NON_ANSWER.fullmatch(key) for key in worded)
+    points = [text for text, numeral in sample.items() if numeral]
+    is_short = all(text.isdecimal() and int(text) <= SCALE_POINTS for text in points)
+    are_answers = all(_SCALE_END.match(key) or NON_ANSWER.fullmatch(key) for key in worded)
+    return bool(worded) and is_short and (are_answers or any(map(_BOUND.fullmatch, worded)))
+
+
+def may_be_names(column: Column) -> bool:
+    """Whether a column that is no measure after all reads well as labels: '2GB', '4GB' and 'Shared'."""
+    sample = {} if column.plain_numbers is not None else _numerals(column)
+    return len(sample) <= SCALE_POINTS and any(each and each.unit[:1].isalpha() for each in sample.values())
 
 
 def fits_name(unit: str, name: str) -> bool:

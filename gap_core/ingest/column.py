@@ -1,5 +1,6 @@
 """One column of a user's table, read as numbers, dates or labels whichever way it was stored."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,6 +19,7 @@ from gap_core.io.units import in_one_unit
 from gap_core.schema import MISSING_CODE
 
 _DATE_CURE = 'Write dates as 2024-01-31; or, if these are labels, make the type "categorical".'
+_NAMED_AS_DATE = re.compile(r"\b(date|datum|dob)\b|(ed|bought|sold|born) on$")
 _LARGEST = np.finfo(np.float32).max
 _BARE_BLANKS = {*PLACEHOLDERS, *map(str.upper, PLACEHOLDERS)}
 _BARE_BLANK_ARRAY = pl.Series(sorted(_BARE_BLANKS)).to_arrow()
@@ -242,7 +244,7 @@ class Column:
     @cached_property
     def _numbered_days(self) -> np.ndarray | None:
         """Dates that lost their format, which only the column's name can tell from amounts."""
-        if self.plain_numbers is None or "date" not in words(self.name):
+        if self.plain_numbers is None or not _NAMED_AS_DATE.search(" ".join(words(self.name))):
             return None
         return days_from_numbers(self.plain_numbers)
 

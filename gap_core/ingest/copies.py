@@ -36,10 +36,10 @@ class RowHasher:
         """Each row's hash, its buyer's key, and how many rows are copies if that is more than chance explains."""
         totals = self._profiles.copy()
         self._add(totals, design, choice)
+        if np.diff(np.sort(totals)).all():
+            return mix(totals), mix(mix(totals)), 0
         order = np.argsort(totals, kind="stable")
         starts = np.flatnonzero(np.append(True, np.diff(totals[order]) != 0))
-        if len(starts) == len(totals):
-            return mix(totals), mix(mix(totals)), 0
         counts, firsts = np.diff(starts, append=len(totals)), order[starts]
         per_buyer, by_chance = _rows_per_buyer(counts, self._profiles[firsts], choice[self._rows][firsts])
         numbers = np.empty_like(totals)

@@ -201,9 +201,9 @@ def draft_market(
         try:
             keys = _guess(bought, listing, design_id, design_columns)
         except InputError:
-            refuse_other_kinds(
-                bought, named_for("design_id", bought.names)[:1]
-            )  # the better news, where it is the cause
+            # If the table holds no purchases at all, that is the better news.
+            for key in ((), named_for("design_id", bought.names)[:1]):
+                refuse_other_kinds(bought, key)
             raise
         notes, market, problem = Notes(), None, None
         try:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gap_core.ingest.amounts import holds_amounts, is_scale, read_amounts
-from gap_core.ingest.column import Column, recode
+from gap_core.ingest.amounts import holds_amounts, is_scale, may_be_names, read_amounts
+from gap_core.ingest.column import Column, ColumnError, recode
 from gap_core.ingest.notes import CONSTANT, EMPTY, FREE_TEXT, OPTIONS, ROW_ID, SCALE, Notes, Remark
 from gap_core.ingest.options import listed_options, read_option, tick_box
 from gap_core.io.limits import MAX_LEVELS, require_at_most
@@ -112,7 +112,12 @@ def type_column(column: Column, kind: Kind | None = None, of_buyers: bool = True
     if kind is None and not holds_labels(column, of_buyers):
         if is_scale(column):
             return replace(_labelled(column, kind), remarks=((SCALE, ""),))
-        typed = _real(column)
+        try:
+            typed = _real(column)
+        except ColumnError:
+            if not may_be_names(column):
+                raise
+            return replace(_labelled(column, kind), remarks=((SCALE, ""),))
         numbered = not column.holds_dates and _numbers_the_rows(column.name, typed.values)
         return replace(typed, set_aside=ROW_ID) if numbered else typed
     typed = _labelled(column, kind)

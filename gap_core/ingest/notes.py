@@ -16,7 +16,7 @@ DATES = "Dates were read as years with a fraction in {}."
 UNITS = "Read as numbers with a unit: {}."
 BOUNDS = "An open end was read as its number in {}."
 SEVERAL = "Cells with several numbers, or with none, were read as unknown in {}."
-SCALE = "Read as labels, since some answers on the scale are words: {}."
+SCALE = "Read as labels, since their scale has words as well as numbers: {}."
 OPTIONS = "Lists of answers became a yes or no for each answer in {}."
 ZERO = (
     "Zero was read as unknown in {}. Where it is a true value, give the column an empty list under [missing]."

@@ -98,12 +98,18 @@ def _long_tasks(columns: Mapping[str, Column]) -> str | None:
         for name, picked in picks.items():
             if name in names or not _never_twice(groups, groups[picked], picked.mean() ** 2):
                 continue
-            # A household's main car is one of several too, but households differ in size.
-            _, firsts, sizes = np.unique(groups, return_index=True, return_counts=True)
-            is_regular = (sizes == np.median(sizes)).mean() > 0.95 and picked[firsts].mean() < 0.95
-            if is_regular or _named(_TASK, names):
+            if _named(_TASK, names) or _are_tasks(groups, picked):
                 return f"'{name}' marks one row for each {listed(names)}"
     return None
+
+
+def _are_tasks(groups: np.ndarray, picked: np.ndarray) -> bool:
+    """A household's main car is also one of several, but households differ in size and list it first."""
+    order = np.argsort(groups, kind="stable")
+    _, starts, sizes = np.unique(groups[order], return_index=True, return_counts=True)
+    places = (np.arange(len(groups)) - starts.repeat(sizes))[picked[order]]
+    is_even = np.median(sizes) > 1 and (sizes == np.median(sizes)).mean() > 0.95
+    return bool(is_even and np.bincount(places).max() < 0.95 * len(places))
 
 
 def _wide_tasks(columns: Mapping[str, Column], design_key: Sequence[str], names: Sequence[str]) -> str | None:
@@ -112,7 +118,9 @@ def _wide_tasks(columns: Mapping[str, Column], design_key: Sequence[str], names:
         if not 0 < columns[name].codes.max() < 12:
             continue
         stems: dict[str, list[str]] = {}
-        for label in (labels := [spoken(each) for each in columns[name].labels()[1]]):
+        for label in (
+            labels := [spoken(each).removeprefix(f"{spoken(name)} ") for each in columns[name].labels()[1]]
+        ):
             for other in names:
                 stem, removed = re.subn(rf"^{re.escape(label)} | {re.escape(label)}$", "", spoken(other))
                 stems.setdefault(stem, []).extend([other] * removed)

@@ -22,7 +22,7 @@ _NAME = re.compile(
 )
 _NUMBER = re.compile(
     r"(.* )?((tele|cell|mobile)?phone|tel|t[eé]l[eé](phone|fono?)|mobile|cell|fax|e ?mail|ssn|iban|passport"
-    r"|social security|national id|tax id|ip|ipaddress)( (address|number|num|no|nr|\d))?"
+    r"|social security|national id|tax id)( (address|number|num|no|nr|\d))?"
     r"|(.* )?(card|account|licen[cs]e|loyalty|member|membership|customer|policy) (number|num|no|nr)"
 )
 _COORDINATE = re.compile(r"(.* )?(lat|latitude|lon|lng|longitude)|long")
@@ -53,7 +53,7 @@ def is_personal(name: str, values: Sequence[str]) -> bool:
     return bool(
         mostly(_GIVES_ITSELF_AWAY)
         or (_NAME.fullmatch(name) and len(sample) >= _FEWEST_NAMES)
-        or (_NUMBER.fullmatch(name) and mostly(r".*@.*|(\D*\d){5}.*"))
+        or (_NUMBER.fullmatch(name) and mostly(r".*@.*|(?!-?\d+\.\d*[1-9]$)(\D*\d){5}.*"))
         or (_COORDINATE.fullmatch(name) and mostly(r"-?\d+[.,]\d{3,}"))
     )
 

@@ -132,17 +132,18 @@ def _adds_to_header(names: Mapping[int, str], below: Sequence[Row]) -> bool:
 
 
 def _names(rows: Sequence[Mapping[int, str]]) -> dict[int, str]:
-    """Rows of headers joined into one name for each column. A second full row only describes the first."""
+    """One name for each column. If the first row already gives that, the rest only describe the columns."""
     names = dict(rows[0])
-    is_qualtrics = any(_QUALTRICS in text for text in rows[-1].values())
+    if any(_QUALTRICS in text for text in rows[-1].values()) or (
+        all(row.keys() <= names.keys() for row in rows) and not _has_repeats(names)
+    ):
+        return names
     for row in rows[1:]:
-        if not is_qualtrics and (row.keys() != names.keys() or _has_repeats(names)):
-            above = names.copy()
-            for position, text in row.items():
-                heading = above.get(max((at for at in above if at <= position), default=-1), "")
-                names[position] = (
-                    heading if text in (*_SURVEYMONKEY, heading) else f"{heading} {text}".strip()
-                )
+        above = names.copy()
+        for position, text in row.items():
+            heading = above.get(max((at for at in above if at <= position), default=-1), "")
+            adds_nothing = text in (*_SURVEYMONKEY, heading) or fold(text) in PLACEHOLDERS
+            names[position] = heading if adds_nothing else f"{heading} {text}".strip()
     return names
 
 

@@ -25,7 +25,8 @@ _SYMBOL = r"[a-z]{0,2}[$€£¥₹₩₽₺₪₫₱₦฿]|rs\.?|rp\.?|kr\.?|z�
 _LETTER = r"[^\W\d_]"
 _NUMERAL = re.compile(
     rf"(?P<open>\()?(?P<sign>[-+\u2212])? ?(?P<before>{_SYMBOL}|[a-z]{{3}})? ?(?P<late_sign>[-\u2212])?"
-    r"(?P<digits>[.,]?[0-9](?:[0-9., '\u2019]*[0-9])?)(?:(?P<no_cents>[.,])--?|\.)?(?:e(?P<exponent>[-+]?[0-9]{1,3}))?"
+    rf"(?P<digits>[.,]?[0-9](?:[0-9., '\u2019]*[0-9])?)(?:(?P<no_cents>[.,])--?|\.(?! ?{_LETTER}))?"
+    r"(?:e(?P<exponent>[-+]?[0-9]{1,3}))?"
     rf"(?:[ -]?(?P<size>thousand|million|billion|lakh|crore|mio|mn|bn)s?\b\.?)?"
     rf'(?:[ -]?(?P<after>%|{_SYMBOL}|(?:{_LETTER}|[°"\u2032])(?:{_LETTER}|[ ./\u2032]|/100|(?<=m)[23]){{0,15}}))?'
     r"(?(open)\))",
@@ -33,7 +34,7 @@ _NUMERAL = re.compile(
 )
 _POWERS = {"thousand": 3, "lakh": 5, "million": 6, "mio": 6, "mn": 6, "crore": 7, "billion": 9, "bn": 9}
 _MONEY_POWERS = {"k": 3, "m": 6}  # Only after a currency: alone they may be kelvins or metres.
-_NO_UNIT = re.compile(r"st|nd|rd|th|[ap]m|plus|(or|and|to) .*", re.IGNORECASE)
+_NO_UNIT = re.compile(r"(st|nd|rd|th|[ap]m|plus|or|and|to)\b.*", re.IGNORECASE)
 _FOOTNOTE = re.compile(r"(?<=[0-9])[¹²³⁴⁵⁶⁷⁸⁹]$| ?(?:[*†‡]+|\[\w{1,2}\])$")
 _INFINITE = re.compile(r"([-+]?)(?:inf|infinity|∞)", re.IGNORECASE)
 

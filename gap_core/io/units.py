@@ -49,6 +49,15 @@ def in_one_unit(values: np.ndarray, units: Sequence[str], wanted: str = "") -> t
     found = Counter(filter(None, units))
     if not found:
         return values, wanted
+    first = next(iter(found))
+    if (
+        found.total() == 1
+        and len(first) == 1
+        and first.isalpha()
+        and not wanted
+        and np.isfinite(values).sum() > 1
+    ):
+        raise CellError(units.index(first), "is not a number")  # a slip of the finger, as in '3o'
     wanted, values, own = wanted or found.most_common(1)[0][0], values.copy(), np.array(units)
     for unit in found:
         if (converted := _converted(values[own == unit], unit, wanted)) is None:

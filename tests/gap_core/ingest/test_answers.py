@@ -52,7 +52,17 @@ def test_a_scale_with_words_is_labels_and_said_to_be(values):
     assert "scale" in noted(market)
 
 
-@pytest.mark.parametrize("values", [["3G", "4G", "5G"], ["1st", "2nd", "3rd", "4th"], ["12A", "7K", "3B"]])
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["3G", "4G", "5G"],
+        ["1st", "2nd", "3rd", "4th"],
+        ["12A", "7K", "3B"],
+        ["1st class", "2nd class", "3rd class"],
+        ["1. Low", "2. Mid", "3. High"],
+        [f"{n}i" for n in range(116, 130)] + ["M3"],
+    ],
+)
 def test_names_that_start_with_a_number_are_labels(values):
     assert sorted(with_column(values).buyers.attribute("x").levels) == sorted(values)
 

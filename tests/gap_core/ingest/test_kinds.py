@@ -57,6 +57,7 @@ def test_numbers_become_labels_when_declared_or_named_as_codes():
 @pytest.mark.parametrize(
     ("values", "shown"),
     [
+        ([*map(str, range(20, 40)), "3o"], "row 21, column 'x': '3o'"),
         (["0", "1", "0", "1", "2", "two"], "row 6, column 'x': 'two'"),
         ([*map(str, range(20, 40)), *["not asked"] * 80], "row 21, column 'x': 'not asked'"),
         ([*(f"{power} hp" for power in range(90, 120)), "electric"], "row 31, column 'x': 'electric'"),

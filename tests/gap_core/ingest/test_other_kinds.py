@@ -81,6 +81,7 @@ STILL_PURCHASES = {
         main=pl.col("home").is_first_distinct()
     ),
     "nobody buys a book twice": PURCHASES.with_columns(model=DESIGNS["model"].gather(SHOWN), reader=ROW // 4),
+    "a balanced panel with a flag for one wave": PURCHASES.with_columns(home=ROW // 4, third=ROW % 4 == 2),
     "a quota for each design": PURCHASES.with_columns(model=DESIGNS["model"].gather(np.arange(1200) % 24)),
     "a firm's own sales": PURCHASES.rename({"income": "annual_sales"}),
     "the year it was sold": PURCHASES.with_columns(sold=RNG.integers(2015, 2025, 1200)),

@@ -20,10 +20,7 @@ HEADERS = {
         ["Model", "Make", "Petrol Town", "Petrol Road", "Diesel Town", "Diesel Road"],
     ),
     "groups that the names do without": ([",,Engine,,Fuel,", PLAIN], PLAIN.split(",")),
-    "units": (
-        [PLAIN, ",,(L),hp,,"],
-        ["Model", "Make", "Size (L)", "Power hp", "Town", "Road"],
-    ),
+    "units": ([PLAIN, ",,(L),hp,-,-"], PLAIN.split(",")),
     "years": (
         ["Model,Make,Size,Power,Fuel,", ",,,,2023,2024"],
         ["Model", "Make", "Size", "Power", "Fuel 2023", "Fuel 2024"],
