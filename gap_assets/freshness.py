@@ -5,7 +5,7 @@ from pathlib import Path
 from shlex import quote
 
 from gap_assets import markets, sources, store
-from gap_assets.home import Home, read_metrics
+from gap_assets.home import SEPARATOR, Home, read_metrics
 from gap_assets.plan import Snapshot, digest, running_code
 from gap_core.config.market_file import read_market_file
 from gap_core.errors import DesignGapError
@@ -14,7 +14,7 @@ from gap_core.io.text import listed
 
 def warning(home: Home, key: str, results: Path) -> str | None:
     """What to tell whoever asks this study a question. Nothing is written, and no writer is waited for."""
-    market, split = markets.parse_key(key)
+    market, _, split = key.partition(SEPARATOR)
     market_file, stamp = markets.registered(home, market), store.read_stamp(results)
     if market_file is None or stamp is None:
         return None  # The results stand alone, with no market to compare them with.

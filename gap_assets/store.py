@@ -6,6 +6,7 @@ import fcntl
 import json
 import os
 import shutil
+import time
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -59,6 +60,10 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_record(path: Path, fields: Mapping[str, Any]) -> None:
+    if (
+        path.exists() and read_record(path) is None
+    ):  # It may be the user's own, in a folder that is now a home.
+        path.rename(path.with_name(f"{path.name}.replaced-{time.time_ns()}"))
     write_text(path, json.dumps({"format_version": FORMAT_VERSION, **fields}, indent=1))
 
 

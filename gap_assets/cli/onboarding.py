@@ -60,8 +60,8 @@ def init(
 ) -> None:
     """Write a commented market file for your tables.
 
-    PURCHASES and DESIGNS are CSV, TSV, xlsx or Parquet files, or globs in quotes. Without DESIGNS, each
-    purchase must also describe the design that was bought.
+    PURCHASES and DESIGNS are CSV, TSV, xlsx, Parquet, SPSS or Stata files, or globs in quotes. Without
+    DESIGNS, each purchase must also describe the design that was bought.
     """
     from gap_assets.home import Home
     from gap_core.ingest.draft import default_name, draft_market

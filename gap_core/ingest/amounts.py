@@ -10,7 +10,7 @@ from gap_core.ingest.column import Column, ColumnError
 from gap_core.ingest.notes import BOUNDS, DATES, SEVERAL, UNITS, Remark
 from gap_core.io.dates import in_years
 from gap_core.io.numerals import Numeral, is_currency, read_numeral
-from gap_core.io.text import NON_ANSWER, PLACEHOLDERS, fold, words
+from gap_core.io.text import NON_ANSWER, PLACEHOLDERS, counted, fold, words
 
 SCALE_POINTS = 12  # a column with more different numbers is a measure, not a scale
 _MOST_SEVERAL = 0.25  # of a column's cells may hold several numbers
@@ -97,8 +97,11 @@ def fits_name(unit: str, name: str) -> bool:
     return unit in ("", "%") or is_currency(unit) or set(words(unit)) <= set(words(name))
 
 
-def read_amounts(column: Column, cure: str, unit: str = "") -> Amounts:
-    """A real attribute's values, in `unit` if one is given. Dates become years with a fraction."""
+def read_amounts(column: Column, cure: str, unit: str = "", is_private: bool = False) -> Amounts:
+    """A real attribute's values, in `unit` if one is given. Dates become years with a fraction.
+
+    Remarks end up in the report, so they quote no cell of a private column.
+    """
     if column.holds_dates:
         years = in_years(column.days())
         # A whole date of birth would single a buyer out, and the year says as much about taste.
@@ -110,12 +113,12 @@ def read_amounts(column: Column, cure: str, unit: str = "") -> Amounts:
     except ColumnError:
         if column.plain_numbers is not None:
             raise
-        respelled, remarks = _odd_cells(column)
+        respelled, remarks = _odd_cells(column, is_private)
         values, found = column.amounts(cure, unit, respelled)
     return Amounts(values, found, (*remarks, *([(UNITS, found)] if found not in (unit, "%") else [])))
 
 
-def _odd_cells(column: Column) -> tuple[dict[int, str], list[Remark]]:
+def _odd_cells(column: Column, is_private: bool) -> tuple[dict[int, str], list[Remark]]:
     """What to read in place of the cells that are about numbers without being one, and what to say of it."""
     numerals = {position: (text, read_numeral(text)) for position, text in _distinct(column).items()}
     units = {numeral.unit for _, numeral in numerals.values() if numeral}
@@ -132,6 +135,7 @@ def _odd_cells(column: Column) -> tuple[dict[int, str], list[Remark]]:
     remarks = []
     for sentence, cells in ((BOUNDS, bounds), (SEVERAL, several)):
         if cells:
-            count, example = column.texts.counts[list(cells)].sum(), odd[min(cells)][:40]
-            remarks.append((sentence, f"'{example}'" + (f" and {count - 1:,} more" if count > 1 else "")))
+            count = int(column.texts.counts[list(cells)].sum())
+            quoted = f"'{odd[min(cells)][:40]}'" + (f" and {count - 1:,} more" if count > 1 else "")
+            remarks.append((sentence, counted(count, "cell") if is_private else quoted))
     return bounds | several, remarks

@@ -27,8 +27,10 @@ class RowHasher:
         for start in range(0, len(values), _BLOCK):
             block, sums = values[start : start + _BLOCK], totals[start : start + _BLOCK]
             if attribute.kind == "real":
-                # Adding zero makes -0 into 0, and fmin gives every NaN one bit pattern.
-                sums += np.fmin(block.astype(np.float32) + 0, np.inf).view(np.uint32) * factor
+                numbers = np.add(block, 0, dtype=np.float32)  # Adding zero makes -0 into 0.
+                np.copyto(numbers, np.inf, where=numbers != numbers)  # NaN has many bit patterns.
+                terms = numbers.view(np.uint32).astype(np.uint64)
+                sums += np.multiply(terms, factor[0], out=terms)
             else:
                 sums += level_terms.take(block)
 

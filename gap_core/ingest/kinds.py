@@ -99,7 +99,7 @@ def type_attributes(column: Column, kind: Kind | None = None, of_buyers: bool = 
 def type_column(column: Column, kind: Kind | None = None, of_buyers: bool = True) -> Typed:
     """Type a column as declared, or else as its values suggest. A declared one is never a row id."""
     if kind == "real":
-        return _real(column)
+        return _real(column, of_buyers)
     if kind == "categorical":
         return _labelled(column, kind)
     if kind is None and (reason := _probe(column)):
@@ -113,7 +113,7 @@ def type_column(column: Column, kind: Kind | None = None, of_buyers: bool = True
         if is_scale(column):
             return replace(_labelled(column, kind), remarks=((SCALE, ""),))
         try:
-            typed = _real(column)
+            typed = _real(column, of_buyers)
         except ColumnError:
             if not may_be_names(column):
                 raise
@@ -142,8 +142,8 @@ def read_truths(column: Column) -> np.ndarray | None:
     return recode(column.texts.codes, [int(TRUTHS.get(key, MISSING_CODE)) for key in keys])
 
 
-def _real(column: Column) -> Typed:
-    amounts = read_amounts(column, _AMOUNT_CURE)
+def _real(column: Column, of_buyers: bool) -> Typed:
+    amounts = read_amounts(column, _AMOUNT_CURE, is_private=of_buyers)
     low, high = np.fmin.reduce(amounts.values), np.fmax.reduce(amounts.values)
     reason = EMPTY if low != low else CONSTANT if low == high else None
     return Typed(Attribute(column.name, "real", unit=amounts.unit), amounts.values, reason, amounts.remarks)

@@ -9,7 +9,7 @@ from gap_core.io.text import listed
 ROW_ID, FREE_TEXT, CONSTANT, EMPTY = "ids", "free text", "constant", "empty"
 PERSONAL, BOOKKEEPING = "personal details", "the survey's own records"
 _CURES = dict.fromkeys([ROW_ID, FREE_TEXT, BOOKKEEPING], " To use one, give it a type under [types].")
-_CURES[PERSONAL] = " If one does not single out a buyer, name it under `keep`."
+_CURES[PERSONAL] = " If one does not single out a buyer, name it under `keep`, not `ignore`."
 
 # What was done to a column that is one. Each sentence names all the columns that it is true of.
 DATES = "Dates were read as years with a fraction in {}."

@@ -106,6 +106,13 @@ def test_a_run_keeps_the_users_files_and_permissions_in_a_studys_folder(project)
     assert "up to date" in project.run("all").stderr
 
 
+def test_a_users_file_where_the_home_keeps_a_record_is_set_aside(unrun):
+    unrun.home.markets.mkdir()
+    (unrun.home.markets / "tiny.json").write_text('{"mine": 1}')
+    unrun.register()
+    assert [path.read_text() for path in unrun.home.markets.glob("tiny.json.*")] == ['{"mine": 1}']
+
+
 def test_a_name_that_differs_only_in_case_is_taken(project):
     Path("other.toml").write_text(project.market_file.read_text().replace('"tiny"', '"Tiny"'))
     done = project.command("run", "other.toml", "--split", "all")

@@ -25,8 +25,8 @@ def with_column(values, name="x"):
         (["2GB", "8GB", "512MB", "16GB"], [2, 8, 0.512, 16], "'x' (GB)"),
         (["1.6L", "2.0L", "3L"], [1.6, 2, 3], "'x' (L)"),
         (["AED 1,100", "AED 950"], [1100, 950], "'x' (AED)"),
-        (["21/64", "20", "25", "31", "40"], [None, 20, 25, 31, 40], "unknown in 'x' ('21/64' and 59 more)"),
-        (["hp", "60 hp", "70 hp", "80 hp", "90 hp"], [None, 60, 70, 80, 90], "unknown in 'x' ('hp'"),
+        (["21/64", "20", "25", "31", "40"], [None, 20, 25, 31, 40], "unknown in 'x' (60 cells)"),
+        (["hp", "60 hp", "70 hp", "80 hp", "90 hp"], [None, 60, 70, 80, 90], "unknown in 'x'"),
         (["Under 18", "30", "45", "80+", "52"], [18, 30, 45, 80, 52], "open end"),
     ],
 )
@@ -73,6 +73,13 @@ def test_names_that_start_with_a_number_are_labels(values):
 )
 def test_numbered_places_are_no_amounts(name, kind):
     assert with_column(range(1, 21), name).buyers.attribute(name).kind == kind
+
+
+def test_a_note_quotes_a_designs_odd_cell_but_never_a_buyers():
+    market = market_of(
+        with_cell(PURCHASES, "age", 4, "call 555-0100"), with_cell(DESIGNS, "litres", 1, "1.4/1.6")
+    )
+    assert "unknown in 'litres' ('1.4/1.6'), 'age' (1 cell)." in noted(market)
 
 
 def test_new_rows_are_read_in_the_markets_unit():
