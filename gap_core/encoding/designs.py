@@ -70,7 +70,7 @@ class Real:
             step = 10.0**decimals
             first, last = np.ceil(np.round(low * step, 6)) / step, np.floor(np.round(high * step, 6)) / step
             if first <= last:
-                return *np.clip([first, last], low, high).tolist(), decimals
+                return float(np.clip(first, low, high)), float(np.clip(last, low, high)), decimals
         return low, high, _MOST_DECIMALS
 
     @property

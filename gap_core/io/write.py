@@ -5,6 +5,7 @@ import os
 import zipfile
 from contextlib import suppress
 from datetime import datetime
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -101,9 +102,10 @@ def _write_sheet(frame: pl.DataFrame, path: Path) -> None:
         "use_zip64": True,
         "default_date_format": "yyyy-mm-dd",
     }
+    content = BytesIO()  # A zip file that fails on the disk prints a traceback when it is collected.
     try:
         # XlsxWriter leaves its own temporary files behind when it fails.
-        with TemporaryDirectory() as scratch, Workbook(path, options | {"tmpdir": scratch}) as book:
+        with TemporaryDirectory() as scratch, Workbook(content, options | {"tmpdir": scratch}) as book:
             book.set_properties({"created": datetime(2000, 1, 1)})  # so that equal tables give equal files
             sheet = book.add_worksheet()
             sheet.add_write_handler(str, type(sheet).write_string)
@@ -115,3 +117,4 @@ def _write_sheet(frame: pl.DataFrame, path: Path) -> None:
                 sheet.write_row(number, 0, row)
     except FileCreateError as error:
         raise error.args[0] from None  # the `OSError` that it wraps
+    path.write_bytes(content.getbuffer())

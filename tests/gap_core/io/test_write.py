@@ -30,7 +30,6 @@ def no_file_over(size):
         signal.signal(signal.SIGXFSZ, handler)
 
 
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 @pytest.mark.parametrize("extension", WRITABLE)
 @pytest.mark.parametrize("rows", [300, 20_000])
 def test_a_full_disk(tmp_path, extension, rows):
