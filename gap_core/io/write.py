@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import traceback
 import zipfile
 from contextlib import suppress
 from datetime import datetime
@@ -102,7 +103,8 @@ def _write_sheet(frame: pl.DataFrame, path: Path) -> None:
         "use_zip64": True,
         "default_date_format": "yyyy-mm-dd",
     }
-    content = BytesIO()  # A zip file that fails on the disk prints a traceback when it is collected.
+    # A zip file that is left half written prints a traceback when it is collected, unless it can still be closed.
+    content = BytesIO()
     try:
         # XlsxWriter leaves its own temporary files behind when it fails.
         with TemporaryDirectory() as scratch, Workbook(content, options | {"tmpdir": scratch}) as book:
@@ -116,5 +118,6 @@ def _write_sheet(frame: pl.DataFrame, path: Path) -> None:
             for number, row in enumerate(frame.fill_nan(None).iter_rows(), 1):
                 sheet.write_row(number, 0, row)
     except FileCreateError as error:
+        traceback.clear_frames(error.args[0].__traceback__)
         raise error.args[0] from None  # the `OSError` that it wraps
     path.write_bytes(content.getbuffer())
