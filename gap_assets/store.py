@@ -60,9 +60,8 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_record(path: Path, fields: Mapping[str, Any]) -> None:
-    if (
-        path.exists() and read_record(path) is None
-    ):  # It may be the user's own, in a folder that is now a home.
+    # It may be the user's own, in a folder that is now a home.
+    if path.exists() and read_record(path) is None:
         path.rename(path.with_name(f"{path.name}.replaced-{time.time_ns()}"))
     write_text(path, json.dumps({"format_version": FORMAT_VERSION, **fields}, indent=1))
 
@@ -117,6 +116,7 @@ def inherit(draft: Path, folder: Path, archive: Path) -> None:
             kept = (archive if is_renewed else draft) / name
             kept.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(path, kept, follow_symlinks=False)
+            _flush(kept.parent if is_link else kept)
         if not is_link and (draft / name).exists():
             copy_access(path, draft / name)
 

@@ -16,7 +16,7 @@ from gap_core.evaluation.movement import movement
 from gap_core.evaluation.summary import figures_of
 from gap_core.evaluation.verdict import verdict
 from gap_core.ingest.conform import to_frame
-from gap_core.io.write import write_table
+from gap_core.io.write import check_output_path, write_table
 from gap_core.market import Market
 from gap_core.planning.cards import describe
 from gap_core.planning.market_map import market_map
@@ -105,12 +105,11 @@ class Results:
 
     def write(self, folder: str | Path) -> None:
         folder = Path(folder)
+        tables = {"gaps.csv": self.gaps, "gaps.xlsx": self.gaps, "concepts.parquet": self.concepts}
+        for name in tables if folder.is_dir() else ():  # A refusal must come before the model is replaced.
+            check_output_path(folder / name)
         self.study.save(folder)
-        for name, table in (
-            ("gaps.csv", self.gaps),
-            ("gaps.xlsx", self.gaps),
-            ("concepts.parquet", self.concepts),
-        ):
+        for name, table in tables.items():
             write_table(table, folder / name)
         write_report(folder, self.metrics)
 

@@ -12,12 +12,13 @@ import polars as pl
 
 from gap_core.errors import InputError
 from gap_core.ingest.amounts import fits_name, read_amounts
-from gap_core.ingest.column import Column, recode, widened
+from gap_core.ingest.column import Column, recode
 from gap_core.ingest.keys import Keys
 from gap_core.ingest.kinds import read_truths
 from gap_core.ingest.notes import BOUNDS, SEVERAL, Notes
 from gap_core.ingest.options import read_option
 from gap_core.ingest.periods import read_times
+from gap_core.ingest.piece import widened
 from gap_core.ingest.source import Source
 from gap_core.io.text import BLANKS, PLACEHOLDERS, TRUTHS, Lookup, counted, fold, listed
 from gap_core.market import Roles

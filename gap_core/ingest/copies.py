@@ -1,12 +1,14 @@
-"""Keys for purchases that have no buyer id. Copies of a row share one, so that no split can part them."""
+"""Copies of a row share a buyer's key, so that no split can part them."""
 
 import numpy as np
 
 from gap_core.ingest.keys import hash_labels, mix
-from gap_core.schema import Attribute
+from gap_core.schema import Attribute, Table
 
 _BLOCK = 2**15  # rows whose temporaries stay in the cache
 _FEWEST_PROFILES = 100  # with fewer kinds of buyer, rows that are alike are simply common
+_COMPARED_ATTRIBUTES = 32  # enough to tell two buyers apart, where they have ids anyway
+_LEAST_RENUMBERED = 0.02  # of the buyers; fewer are more likely alike than copied, since their ids differ
 
 
 class RowHasher:
@@ -48,6 +50,24 @@ class RowHasher:
         numbers[order] = (np.arange(len(totals)) - starts.repeat(counts)) // per_buyer.repeat(counts)
         copies = int((counts - counts // per_buyer).sum())
         return mix(totals), mix(mix(totals) + numbers), copies * (copies > 2 * by_chance + 3 * by_chance**0.5)
+
+
+def renumbered_copies(
+    keys: np.ndarray, has_id: np.ndarray, buyers: Table, design: Attribute, choice: np.ndarray
+) -> tuple[np.ndarray, int]:
+    """The keys with each buyer who is another's copy under a new id given that one's, and how many there are."""
+    rows = np.flatnonzero(has_id)
+    distinct, firsts, buyer = np.unique(keys[rows], return_index=True, return_inverse=True)
+    hasher = RowHasher(np.ones(len(firsts), bool))
+    for attribute in buyers.attributes[:_COMPARED_ATTRIBUTES]:
+        hasher.add(attribute, buyers.columns[attribute.name][rows[firsts]])
+    _, alike, copies = hasher.keys(design, choice[rows[firsts]])
+    if copies < _LEAST_RENUMBERED * len(firsts):
+        return keys, 0
+    _, originals, original = np.unique(alike, return_index=True, return_inverse=True)
+    merged = keys.copy()
+    merged[rows] = distinct[originals][original][buyer]
+    return merged, copies
 
 
 def _rows_per_buyer(counts: np.ndarray, profiles: np.ndarray, choice: np.ndarray) -> tuple[np.ndarray, float]:

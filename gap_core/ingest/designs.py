@@ -8,11 +8,12 @@ import polars as pl
 
 from gap_core.errors import InputError, suggestion
 from gap_core.ingest.assignment import Assignment
-from gap_core.ingest.column import Column, recode, widened
+from gap_core.ingest.column import Column, recode
 from gap_core.ingest.keys import Keys, is_blank
 from gap_core.ingest.kinds import Typed, too_varied, type_attributes
 from gap_core.ingest.notes import CONSTANT, EMPTY, ZERO, Notes
 from gap_core.ingest.periods import read_times
+from gap_core.ingest.piece import widened
 from gap_core.ingest.source import Source
 from gap_core.io.limits import MAX_DESIGNS, MIN_DESIGNS, require_at_most
 from gap_core.io.text import Lookup, counted, fold, listed

@@ -13,7 +13,7 @@ from gap_core.errors import InputError
 from gap_core.ingest.assignment import Assignment, assign_roles
 from gap_core.ingest.buyers import Buyers, Store
 from gap_core.ingest.column import all_at_once
-from gap_core.ingest.copies import RowHasher
+from gap_core.ingest.copies import RowHasher, renumbered_copies
 from gap_core.ingest.designs import Catalogue
 from gap_core.ingest.keys import mix
 from gap_core.ingest.leaks import LeakFinder
@@ -101,9 +101,8 @@ def build_market(
     design_names, known_ids = [*roles.design_key, *roles.design_attributes], ~buyers.anonymous
     finder = LeakFinder(choice, design_table, design_names, roles.brand, (buyers.keys, known_ids))
     buyer_table = buyers.attributes(finder, hasher, store, notes)
-    keys = _keys(
-        buyers, hasher, Attribute("(design)", "categorical", tuple(design_ids)), choice, period, notes
-    )
+    design = Attribute("(design)", "categorical", tuple(design_ids))
+    keys = _keys(buyers, buyer_table, hasher, design, choice, period, notes)
     unknown = {**purchases.unknown, **catalogue.source.unknown}
     return Market(
         name=name,
@@ -136,18 +135,27 @@ def _design_table(catalogue: Catalogue, buyers: Buyers, notes: Notes) -> Table:
 
 
 def _keys(
-    buyers: Buyers, hasher: RowHasher, design: Attribute, choice: np.ndarray, period: np.ndarray, notes: Notes
+    buyers: Buyers,
+    table: Table,
+    hasher: RowHasher,
+    design: Attribute,
+    choice: np.ndarray,
+    period: np.ndarray,
+    notes: Notes,
 ) -> np.ndarray:
     """Each row's buyer. Rows and files that repeat others are noted."""
     keys, anonymous = buyers.keys, buyers.anonymous
-    hashes = mix(mix(keys + choice.astype(np.uint64)) + period.view(np.uint64))
+    hashes, copies = mix(mix(keys + choice.astype(np.uint64)) + period.view(np.uint64)), 0
     if anonymous.any():
         hashes[anonymous], keys[anonymous], copies = hasher.keys(design, choice)
-        if copies:
-            notes.add(
-                f"Exact copies of another row: {counted(copies, 'row')}. They count as purchases, but stay on "
-                "their original's side of every split. If they are one purchase listed twice, remove them."
-            )
+    if not anonymous.all():
+        keys, renumbered = renumbered_copies(keys, ~anonymous, table, design, choice)
+        copies += renumbered
+    if copies:
+        notes.add(
+            f"Copies of another row: {counted(copies, 'row')}. They count as purchases, but stay on their "
+            "original's side of every split. If they are one purchase listed twice, remove them."
+        )
     for one, other in buyers.purchases.files_alike(hashes):
         notes.add(f"{one} and {other} hold the same purchases, and both were counted. Remove one of them.")
     return keys

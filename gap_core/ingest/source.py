@@ -17,7 +17,8 @@ import polars as pl
 import pyarrow as pa
 
 from gap_core.errors import InputError, suggestion
-from gap_core.ingest.column import Column, Piece, all_at_once
+from gap_core.ingest.column import Column, all_at_once
+from gap_core.ingest.piece import Piece
 from gap_core.io.formats import split_sheet
 from gap_core.io.limits import check_size
 from gap_core.io.part import Part

@@ -21,7 +21,19 @@ def test_copies_share_a_side(again, split):
     market = market_of(pl.concat([PURCHASES, copies]).with_row_index("row"), DESIGNS)
     sides = make_split(market, split).row_side
     np.testing.assert_array_equal(sides[1000:], sides[again][: len(copies)])
-    assert f"copies of another row: {len(copies):,} row" in noted(market)
+    assert f"Copies of another row: {len(copies):,} row" in noted(market)
+
+
+def test_copies_that_were_given_new_ids_share_a_side_too():
+    market = market_of(
+        pl.concat([PURCHASES, PURCHASES[:300]]).with_row_index("order"), DESIGNS, buyer_id="order"
+    )
+    np.testing.assert_array_equal(market.buyer_key[1000:], market.buyer_key[:300])
+    assert len(set(market.buyer_key)) == 1000 and "another row: 300 rows" in noted(market)
+    coarse = market_of(
+        PURCHASES.select("model", "age", "region").with_row_index("order"), DESIGNS, buyer_id="order"
+    )
+    assert len(set(coarse.buyer_key)) == 1000
 
 
 def test_shuffled_rows_listed_twice_carry_no_signal():
