@@ -73,7 +73,8 @@ def _holds_codes(column: Column, of_buyers: bool) -> bool:
     named = named_as_id(column.name) or last == "code" or last in _POSTCODE_WORDS
     if named or (of_buyers and named_as_place(column.name)):
         return values is None or not (values % 1 > 0).any()
-    if values is None or not (start := values[:1000][values[:1000] > 0]).size or float(start.min()) < 1e9:
+    start = np.zeros(0) if values is None else values[:1000][values[:1000] > 0].astype(float)
+    if not (start.size and 1e9 <= start.min() <= start.max() < 1e15):
         return False
     # Ten digits or more, always as many and never rounded, make a telephone or account number.
     return bool(np.ptp(np.log10(start) // 1) == 0 and not (start % 1).any() and (start % 10 > 0).mean() > 0.5)

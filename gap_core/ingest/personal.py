@@ -66,9 +66,8 @@ def find_buyer_id(preview: Mapping[str, Column], design_key: Sequence[Column]) -
     """The column that tells repeat buyers apart: rows that share its value agree on the buyer's other columns."""
     varied = {name: column.codes for name, column in preview.items() if column.codes.any()}
     found = {}
-    if (
-        len(varied) > 1 and design_key
-    ):  # A version's code fixes the design's columns, and is no buyer for that.
+    # A version's code fixes the design's columns, and is no buyer for that.
+    if design_key:
         design = np.unique([column.codes for column in design_key], axis=1, return_inverse=True)[1][:2000]
         varied = {name: codes for name, codes in varied.items() if not _fixes(design, codes[:2000])}
     for name, codes in varied.items():
@@ -77,13 +76,18 @@ def find_buyer_id(preview: Mapping[str, Column], design_key: Sequence[Column]) -
         if len(sizes) < _FEWEST_BUYERS or (sizes > 1).sum() < _FEWEST_BUYERS or named_as_place(name):
             continue
         named = (is_text or named_as_personal(name)) and is_personal(name, column.texts.spellings)
-        if not named and (len(codes) > _MOST_PURCHASES_EACH * len(sizes) or not holds_labels(column)):
+        is_plausible = len(codes) <= _MOST_PURCHASES_EACH * len(sizes)
+        if not named and not (is_plausible and holds_labels(column)):
             continue
         # The commonest value may be a blank or a stand-in, such as 'none@none.com'.
         rows = np.flatnonzero((sizes[codes] > 1) & (codes != sizes.argmax()))
         rows = rows[np.argsort(codes[rows], kind="stable")][:2000]
         others = [values[rows] for other, values in varied.items() if other != name]
         fixed = sum(_fixes(codes[rows], values) for values in others)
-        if fixed >= (max(1, len(others) / 4) if named else max(2, len(others) / 2)):
+        # Two buyers may share a name, but not an e-mail address or a telephone number.
+        is_unique = (
+            named and is_plausible and not any(each.fullmatch(spoken(name)) for each in (_NAME, _COORDINATE))
+        )
+        if is_unique or fixed >= max(2, len(others) / (4 if named else 2)):
             found[name] = (named, fixed, len(sizes))
     return max(found, key=found.__getitem__, default=None)

@@ -75,7 +75,7 @@ def _marks(shape: str) -> str:
     marks = ""
     for mark, locales in _LOCALES.items():
         for locale in locales:
-            with suppress(NumberFormatError):
+            with suppress(NumberFormatError, ArithmeticError):  # The second is for over 28 grouped digits.
                 parse_decimal(shape.translate(_GROUP_MARKS[mark]), locale, strict=True)
                 marks += mark
                 break

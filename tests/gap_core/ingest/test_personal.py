@@ -64,6 +64,11 @@ def test_a_name_alone_does_not_make_a_column_personal(name, values):
     assert name in names(market_of(purchases.with_columns(column), designs).buyers)
 
 
+def test_an_e_mail_address_is_a_buyer_even_where_nothing_else_stays_the_same():
+    purchases = sample_tables(len(WHO), 20)[0].with_columns(repeat_customers(email=DETAILS["email"])["email"])
+    assert len(set(market_of(purchases, DESIGNS).buyer_key)) == 120
+
+
 def test_keep_overrides_and_a_date_of_birth_becomes_a_year():
     births = pl.Series("birth_date", [date(1960, 1, 1) + timedelta(97 * n) for n in range(120)])
     market = market_of(

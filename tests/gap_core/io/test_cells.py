@@ -42,6 +42,7 @@ def numbers(*texts, style=NumberStyle()):  # noqa: B008
         ("6,5 l/100km", 6.5),
         ("150²", 150),
         ("12.5*", 12.5),
+        ("1.5" + "0" * 40, 1.5),
     ],
 )
 def test_number(text, value):
