@@ -33,10 +33,12 @@ _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|total général):?")
 
 
 def _repeated_files(tables: Sequence[Any]) -> dict[int, Path]:
-    """By position, the files that are byte for byte an earlier one, and that earlier one."""
+    """By position, the files that are byte for byte another, and that other. A copy has the longer name."""
     by_size: dict[tuple[int, str | None], list[Path]] = {}
     repeated = {}
-    for position, table in enumerate(tables if len(tables) > 1 else ()):
+    for position, table in sorted(
+        enumerate(tables if len(tables) > 1 else ()), key=lambda each: len(str(each[1]))
+    ):
         path, sheet = split_sheet(table)
         alike = by_size.setdefault((path.stat().st_size, sheet), [])
         if first := next((each for each in alike if filecmp.cmp(each, path, shallow=False)), None):

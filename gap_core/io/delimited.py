@@ -148,6 +148,7 @@ class _Body:
         footer = find_footer(start, {**tail, **ragged})
         if ragged and min(ragged) < (footer or end):
             self._refuse_ragged()
+        self.skipped = [number for number in self.skipped if number < (footer or end)]
         return footer, sum(number >= (footer or end) for number in tail)
 
     def _refuse_ragged(self) -> NoReturn:

@@ -59,7 +59,7 @@ def workbook_part(path: Path, sheet_name: str | None, needed: Sequence[str]) -> 
         in_memory(pa.table(columns, names=list(map(str, range(len(columns)))))),
         number_style({clean(cell) for row in body[:HEAD_ROWS] for cell in row if isinstance(cell, str)}),
         top + 1,
-        skipped,
+        [number for number in skipped if not footer or number < footer],
         header.notes(path.name) + footer_notes(path.name, footer),
     )
 

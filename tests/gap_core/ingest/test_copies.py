@@ -62,7 +62,7 @@ def test_an_identical_file_is_named_and_counted_once(tmp_path):
         rows.write_csv(tmp_path / f"sales {name}.csv")
     market = ingested(tmp_path, purchases="sales*.csv")
     assert contents(market) == contents(market_of(pl.concat([PURCHASES[500:], PURCHASES[:500]]), DESIGNS))
-    assert list(market.notes) == ["sales may.csv is identical to sales may (1).csv, so it was counted once."]
+    assert list(market.notes) == ["sales may (1).csv is identical to sales may.csv, so it was counted once."]
 
 
 @pytest.mark.parametrize("keys", [{}, {"buyer_id": "income"}])

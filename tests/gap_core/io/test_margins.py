@@ -73,7 +73,7 @@ def test_headers(opened, case):
 def test_footers(opened, case):
     table = opened([PLAIN, *BODY, *FOOTERS[case]])
     assert table.column("Power").numbers().tolist() == list(range(90, 102))
-    assert "below the table" in table.notes[0]
+    assert "below the table" in table.notes[0] and table.empty_rows <= 1
 
 
 @pytest.mark.parametrize(
