@@ -6,6 +6,7 @@ from gap_core.ingest.keys import hash_labels, mix
 from gap_core.schema import Attribute, Table
 
 _BLOCK = 2**15  # rows whose temporaries stay in the cache
+_JOINT_TERMS = 4096
 _FEWEST_PROFILES = 100  # with fewer kinds of buyer, rows that are alike are simply common
 _COMPARED_ATTRIBUTES = 32  # enough to tell two buyers apart, where they have ids anyway
 _LEAST_RENUMBERED = 0.02  # of the buyers; fewer are more likely alike than copied, since their ids differ
@@ -16,36 +17,50 @@ class RowHasher:
 
     def __init__(self, wanted: np.ndarray) -> None:
         self._rows = slice(None) if wanted.all() else np.flatnonzero(wanted)
-        self._profiles = np.zeros(int(wanted.sum()), np.uint64)
+        self._sums = np.zeros(int(wanted.sum()), np.uint64)
+        # Short lists of levels wait as one joint code, so that several columns cost one look-up.
+        self._joint_codes, self._joint_terms = np.zeros(len(self._sums), np.int16), np.zeros(1, np.uint64)
 
     def add(self, attribute: Attribute, values: np.ndarray, undo: bool = False) -> None:
-        self._add(self._profiles, attribute, values, undo)
-
-    def _add(self, totals: np.ndarray, attribute: Attribute, values: np.ndarray, undo: bool = False) -> None:
         factor = hash_labels([attribute.name]) | np.uint64(1)
-        factor = -factor if undo else factor
-        level_terms = np.append(hash_labels(attribute.levels) * factor, np.uint64(0))
-        values = values[self._rows]
-        for start in range(0, len(values), _BLOCK):
-            block, sums = values[start : start + _BLOCK], totals[start : start + _BLOCK]
-            if attribute.kind == "real":
-                numbers = np.add(block, 0, dtype=np.float32)  # Adding zero makes -0 into 0.
+        factor, values = -factor if undo else factor, values[self._rows]
+        if attribute.kind == "real":
+            for start in range(0, len(values), _BLOCK):
+                numbers = np.add(values[start : start + _BLOCK], 0, dtype=np.float32)  # makes -0 into 0
                 np.copyto(numbers, np.inf, where=numbers != numbers)  # NaN has many bit patterns.
                 terms = numbers.view(np.uint32).astype(np.uint64)
-                sums += np.multiply(terms, factor[0], out=terms)
-            else:
-                sums += level_terms.take(block)
+                self._sums[start : start + _BLOCK] += np.multiply(terms, factor[0], out=terms)
+            return
+        terms = np.append(np.uint64(0), hash_labels(attribute.levels) * factor)  # A blank adds nothing.
+        if len(terms) > _JOINT_TERMS:
+            self._sums += terms[values.astype(np.intp) + 1]
+            return
+        if len(terms) * len(self._joint_terms) > _JOINT_TERMS:
+            self._settle()
+        self._joint_terms = np.add.outer(self._joint_terms, terms).ravel()
+        self._joint_codes *= len(terms)
+        self._joint_codes += values
+        self._joint_codes += 1
+
+    def _settle(self) -> None:
+        for start in range(0, len(self._sums), _BLOCK):
+            self._sums[start : start + _BLOCK] += self._joint_terms.take(
+                self._joint_codes[start : start + _BLOCK]
+            )
+        self._joint_codes[:], self._joint_terms = 0, np.zeros(1, np.uint64)
 
     def keys(self, design: Attribute, choice: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
         """Each row's hash, its buyer's key, and how many rows are copies if that is more than chance explains."""
-        totals = self._profiles.copy()
-        self._add(totals, design, choice)
+        self._settle()
+        profiles, totals = self._sums.copy(), self._sums
+        self.add(design, choice)
+        self._settle()
         if np.diff(np.sort(totals)).all():
             return mix(totals), mix(mix(totals)), 0
         order = np.argsort(totals, kind="stable")
         starts = np.flatnonzero(np.append(True, np.diff(totals[order]) != 0))
         counts, firsts = np.diff(starts, append=len(totals)), order[starts]
-        per_buyer, by_chance = _rows_per_buyer(counts, self._profiles[firsts], choice[self._rows][firsts])
+        per_buyer, by_chance = _rows_per_buyer(counts, profiles[firsts], choice[self._rows][firsts])
         numbers = np.empty_like(totals)
         numbers[order] = (np.arange(len(totals)) - starts.repeat(counts)) // per_buyer.repeat(counts)
         copies = int((counts - counts // per_buyer).sum())

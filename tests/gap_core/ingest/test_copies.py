@@ -7,6 +7,9 @@ import pytest
 from gap_core import ModelSettings, make_split, simulate_market
 from gap_core.evaluation.verdict import needed_gain
 from gap_core.ingest.conform import to_frame
+from gap_core.ingest.copies import RowHasher
+from gap_core.ingest.keys import hash_labels, mix
+from gap_core.schema import Attribute
 from gap_core.splits import Side
 from tests.markets import fit
 from tests.samples import as_text, contents, ingested, market_of, noted, sample_tables
@@ -22,6 +25,19 @@ def test_copies_share_a_side(again, split):
     sides = make_split(market, split).row_side
     np.testing.assert_array_equal(sides[1000:], sides[again][: len(copies)])
     assert f"Copies of another row: {len(copies):,} row" in noted(market)
+
+
+def test_the_row_hash_is_the_plain_sum_of_its_columns_terms():
+    rng, hasher = np.random.default_rng(0), RowHasher(np.ones(500, bool))
+    expected = np.zeros(500, np.uint64)
+    for number, count in enumerate([2] * 20 + [5, 127, 3000, 5000, 7]):
+        attribute = Attribute(f"c{number}", "categorical", tuple(map(str, range(count))))
+        codes = rng.integers(-1, count, 500).astype(np.min_scalar_type(-count - 1))
+        terms = hash_labels(attribute.levels) * (hash_labels([attribute.name]) | np.uint64(1))
+        expected += np.where(codes < 0, np.uint64(0), terms[codes])
+        if count != 7:
+            hasher.add(attribute, codes)
+    np.testing.assert_array_equal(hasher.keys(attribute, codes)[0], mix(expected))
 
 
 def test_copies_that_were_given_new_ids_share_a_side_too():
