@@ -94,7 +94,7 @@ def may_be_names(column: Column) -> bool:
 
 def fits_name(unit: str, name: str) -> bool:
     """Whether a column that had bare numbers when it was fitted may now be given in this unit."""
-    return unit in ("", "%") or is_currency(unit) or set(words(unit)) <= set(words(name))
+    return unit in ("", "%") or is_currency(unit) or set() < set(words(unit)) <= set(words(name))
 
 
 def read_amounts(column: Column, cure: str, unit: str = "", is_private: bool = False) -> Amounts:

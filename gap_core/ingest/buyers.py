@@ -83,11 +83,13 @@ class Buyers:
         if not declared and self._is_survey_export and _SURVEY_RECORDS.fullmatch(spoken(name)):
             return [Typed.aside(name, BOOKKEEPING)]
         found = type_attributes(column, declared)
-        levels = found[0].attribute.levels
-        if found[0].attribute.kind == "categorical" and not found[0].set_aside:
-            one_each = self.id_columns and len(levels) >= 10 and len(levels) > 0.8 * self._count
-            if is_personal(name, levels) or (one_each and not named_as_place(name)):
-                return [Typed.aside(name, PERSONAL)]
+        # The answers of a list end up in attributes' names, as levels do in their values.
+        labels = [each.attribute.option for each in found if each.attribute.listed_in] or found[
+            0
+        ].attribute.levels
+        one_each = self.id_columns and len(labels) >= 10 and len(labels) > 0.8 * self._count
+        if not found[0].set_aside and (is_personal(name, labels) or (one_each and not named_as_place(name))):
+            return [Typed.aside(name, PERSONAL)]
         return found
 
     def attributes(self, finder: LeakFinder, hasher: RowHasher, store: Store, notes: Notes) -> Table:

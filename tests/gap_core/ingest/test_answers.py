@@ -93,8 +93,9 @@ def test_new_rows_are_read_in_the_markets_unit():
     assert read(litres="1600 cc") == read(litres="1.6") == parse_value(litres, "1600ml") == 1.6
     with pytest.raises(InputError, match="is in kg, where its column is in L"):
         read(litres="2 kg")
-    with pytest.raises(InputError, match="own numbers named no unit"):
-        read(price="30k")
+    for text in ("30k", '30"'):
+        with pytest.raises(InputError, match="own numbers named no unit"):
+            read(price=text)
 
 
 @pytest.mark.parametrize("separator", [", ", ";", " | "])

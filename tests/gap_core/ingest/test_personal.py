@@ -1,6 +1,7 @@
 """Nothing that singles out a buyer gets into the model or a result."""
 
 from datetime import date, timedelta
+from itertools import combinations
 
 import numpy as np
 import polars as pl
@@ -67,6 +68,13 @@ def test_a_name_alone_does_not_make_a_column_personal(name, values):
 def test_an_e_mail_address_is_a_buyer_even_where_nothing_else_stays_the_same():
     purchases = sample_tables(len(WHO), 20)[0].with_columns(repeat_customers(email=DETAILS["email"])["email"])
     assert len(set(market_of(purchases, DESIGNS).buyer_key)) == 120
+
+
+@pytest.mark.parametrize("people", [[(0,), (1,)], [*combinations(range(6), 2)]], ids=["two labels", "lists"])
+def test_details_are_set_aside_whatever_type_they_would_take(people):
+    cells = ["; ".join(f"p{number}@example.org" for number in each) for each in people]
+    market = market_of(PEOPLE.with_columns(q7=pl.Series((cells * 60)[:120])), DESIGNS)
+    assert names(market.buyers) == HONEST and "personal details: 'q7'" in noted(market)
 
 
 def test_keep_overrides_and_a_date_of_birth_becomes_a_year():
