@@ -12,8 +12,6 @@ from gap_core.search.space import Constraints, DesignSpace
 
 REPRESENTATIVES = 30
 _CLUSTER_COUNTS = (15, 30, 45, 60, 120)
-_DRAWN_IN = 0.2  # of the way to the market's average
-_ODDNESS_COST = 0.025  # decides between concepts that cover demand about equally
 _SWEEPS = 3
 
 
@@ -27,21 +25,17 @@ def cluster_centres(points: np.ndarray, weights: np.ndarray, count: int, attempt
 
 def representatives(model: GapModel, concepts: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """Of the clusters' centres made into feasible designs, those that leave `concepts` nearest to one, by share."""
-    average = model.completed(model.designs).mean(0).cpu().numpy()
     centres = np.concatenate([cluster_centres(concepts, shares, count) for count in _CLUSTER_COUNTS])
-    centres = np.concatenate([centres, centres + _DRAWN_IN * (average - centres)])
     designs = DesignSpace(model, Constraints()).realize(torch.as_tensor(centres))[1]
     feasible = designs[model.feasibility.judge(designs)[1]].cpu().numpy()
     candidates = np.concatenate([feasible, concepts[np.argsort(-shares, kind="stable")[:REPRESENTATIVES]]])
-    usual_distance = np.sqrt(((concepts - average) ** 2).sum(1).mean())
-    oddness = ((candidates - average) ** 2).sum(1) / usual_distance / REPRESENTATIVES
     count = min(REPRESENTATIVES, len(concepts))
     distances = torch.cdist(torch.as_tensor(concepts).float(), torch.as_tensor(candidates).float()).numpy()
-    return candidates[covering(distances, shares / shares.sum(), _ODDNESS_COST * oddness, count)]
+    return candidates[covering(distances, shares / shares.sum(), count)]
 
 
-def covering(distances: np.ndarray, weights: np.ndarray, costs: np.ndarray, count: int) -> list[int]:
-    """The columns with the least weighted distance from each row to its nearest, plus their own costs.
+def covering(distances: np.ndarray, weights: np.ndarray, count: int) -> list[int]:
+    """The columns with the least weighted distance from each row to its nearest.
 
     They are picked greedily, and then each in turn is picked again given the others.
     """
@@ -50,7 +44,7 @@ def covering(distances: np.ndarray, weights: np.ndarray, costs: np.ndarray, coun
         if len(chosen) == count:
             chosen.pop(0)
         nearest = distances[:, chosen].min(1, keepdims=True, initial=np.inf)
-        totals = weights.astype(distances.dtype) @ np.minimum(distances, nearest) + costs
+        totals = weights.astype(distances.dtype) @ np.minimum(distances, nearest)
         totals[chosen] = np.inf
         chosen.append(int(totals.argmin()))
     return chosen

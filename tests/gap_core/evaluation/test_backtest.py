@@ -39,12 +39,12 @@ def test_msqe_is_the_mean_over_every_pair():
 def test_the_covering_is_about_as_good_as_the_best_of_all_subsets(seed):
     rng = np.random.default_rng(seed)
     distances = cdist(rng.normal(size=(60, 3)), rng.normal(size=(12, 3)))
-    weights, costs = rng.dirichlet(np.ones(60)), 0.05 * rng.random(12)
+    weights = rng.dirichlet(np.ones(60))
 
     def total(columns):
-        return weights @ distances[:, columns].min(1) + costs[columns].sum()
+        return weights @ distances[:, columns].min(1)
 
-    chosen = covering(distances, weights, costs, 4)
+    chosen = covering(distances, weights, 4)
     assert len(set(chosen)) == 4
     assert total(chosen) <= 1.02 * min(total(list(each)) for each in combinations(range(12), 4))
 
