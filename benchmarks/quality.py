@@ -12,8 +12,9 @@ import numpy as np
 from benchmarks.common import REAL_MARKETS, mean_and_spread, print_table, real_market_file
 from gap_core import Market, ModelSettings, ingest, make_split, read_market_file, run_study, simulate_market
 from gap_core.config.market_file import MarketSpec
+from gap_core.data.designs import Designs
+from gap_core.data.splits import random_designs, split_choices
 from gap_core.evaluation.summary import FIGURES
-from gap_core.splits import random_designs, split_purchases
 
 METHODS = {"default": ModelSettings(), "paper": ModelSettings("paper")}
 SPLITS, HELD_OUT, SEEDS = 10, 30, 3
@@ -41,12 +42,12 @@ def print_figures(title: str, names: list[str], columns: dict[str, Headlines]) -
 def backtests() -> None:
     columns = {}
     for _, market in real_markets():
-        always = np.full(market.designs.rows, np.inf)
-        market = replace(
-            market, weight=np.ones_like(market.weight), available_from=-always, available_until=always
-        )
+        designs = Designs.of(market.designs, market.designs.ids)
+        buyers = replace(market.buyers, weight=np.ones_like(market.buyers.weight))
+        bought, period = market.choices.design, market.choices.period
+        market = Market.of_purchases(market.name, market.roles, designs, buyers, bought, period)
         names = [f"benchmark-{number}" for number in range(SPLITS)]
-        splits = [split_purchases(market, name, random_designs(market, name, HELD_OUT, 0)) for name in names]
+        splits = [split_choices(market, name, random_designs(market, name, HELD_OUT, 0)) for name in names]
         columns[market.name] = [run_study(market, split).metrics["headline"] for split in splits]
     print_figures(
         f"{SPLITS} splits of {HELD_OUT} held-out designs, without weights or availability",
@@ -94,7 +95,9 @@ def shuffled() -> None:
         [simulate_market(seed=FIRST_SIMULATED_SEED).market], (each for _, each in real_markets())
     ):
         strangers = market.buyers.take(np.random.default_rng(0).permutation(market.buyers.rows))
-        metrics = run_study(replace(market, buyers=strangers), "all").metrics
+        metrics = run_study(
+            replace(market, buyers=replace(market.buyers, columns=strangers.columns)), "all"
+        ).metrics
         said = any("carry no signal" in finding["text"] for finding in metrics["verdict"])
         rows.append([market.name, f"{metrics['training']['gain']:.3f}", "yes" if said else "no"])
     print_table(

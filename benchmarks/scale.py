@@ -89,10 +89,10 @@ def quality(size: Size, folder: Path) -> list[str]:
 
 def stages(market_file: Path) -> dict[str, Cost]:
     from gap_core.encoding import Encoders
-    from gap_core.evaluation.feasibility import FeasibilityScores
+    from gap_core.evaluation.feasibility import measure_feasibility
+    from gap_core.model.fitted_market import FittedMarket
     from gap_core.model.fitting import fit_model
     from gap_core.planning.request import search_gaps
-    from gap_core.search.arena import Arena
 
     costs, spec = {}, gap_core.read_market_file(market_file)
 
@@ -113,11 +113,11 @@ def stages(market_file: Path) -> dict[str, Cost]:
         with stage("Encode, fit"):
             model = fit_model(market, split, encoders, spec.model)
         with stage("Search"):
-            arena = Arena.of(model, market, split)
-            concepts = search_gaps(arena, spec.search)
+            fitted = FittedMarket.of(model, market, split)
+            concepts = search_gaps(fitted, spec.search)
         with stage("Evaluate, report"):
-            feasibility = FeasibilityScores.measure(model, market, split)
-            gap_core.Results.gather(arena, market, split, feasibility, concepts, spec.search).write(
+            feasibility = measure_feasibility(model, market, split)
+            gap_core.Results.gather(fitted, market, split, feasibility, concepts, spec.search).write(
                 Path(scratch) / "out"
             )
     return costs

@@ -12,42 +12,43 @@ import torch
 
 from benchmarks.common import print_table, seconds
 from gap_core.config.settings import ModelSettings, SearchSettings
+from gap_core.data.splits import split_choices
+from gap_core.demand.utility import utilities
 from gap_core.encoding import Encoders
-from gap_core.model.device import pick_device, seeded
+from gap_core.model.fitted_market import FittedMarket
 from gap_core.model.fitting import fit_model
-from gap_core.search.arena import Arena
+from gap_core.networks.device import pick_device, seeded
 from gap_core.search.gaps import Search
 from gap_core.search.sampler import draw_concepts
 from gap_core.search.space import Constraints, DesignSpace
 from gap_core.simulator.cars import SimulatedMarket, simulate_market
-from gap_core.splits import split_purchases
 
 BUYERS, DESIGNS, CONCEPTS, ALGORITHM_1_SAMPLES = 50_000, 297, 8192, 100_000
 
 
-def fitted_arena(world: SimulatedMarket, device: torch.device) -> Arena:
+def fit(world: SimulatedMarket, device: torch.device) -> FittedMarket:
     market = world.market
-    split = split_purchases(market, "all", np.zeros(DESIGNS, np.int8))
+    split = split_choices(market, "all", np.zeros(DESIGNS, np.int8))
     model = fit_model(market, split, Encoders.fit(market, split), ModelSettings(), device)
-    return Arena.of(model, market, split)
+    return FittedMarket.of(model, market, split)
 
 
-def scoring(arena: Arena) -> None:
-    contest, model = arena.contest, arena.model
+def scoring(fitted: FittedMarket) -> None:
+    simulator, model = fitted.simulator, fitted.model
     designs = draw_concepts(DesignSpace(model, Constraints()), 2 * CONCEPTS)
-    offers = model.choice.demand.offers(designs[arena.ruler.novelty(designs) >= 1][:CONCEPTS])
-    crowd, existing, few = contest.crowd, contest.lineup.offers, 10
+    valuations = model.demand.value(designs[fitted.distance.novelty(designs) >= 1][:CONCEPTS])
+    population, existing, few = simulator.population, simulator.lineup.designs, 10
 
     def softmax_for_each() -> None:
-        rivals = crowd.features @ existing.vectors.T + existing.constants
-        for own in (crowd.features @ offers.vectors[:few].T + offers.constants[:few]).T:
-            float(crowd.weight @ torch.cat([rivals, own[:, None]], 1).softmax(1)[:, -1])
+        rivals = utilities(population.tastes, existing)
+        for own in utilities(population.tastes, valuations.take(slice(few))).T:
+            float(population.weight @ torch.cat([rivals, own[:, None]], 1).softmax(1)[:, -1])
 
     plain = few * BUYERS / min(seconds(softmax_for_each) for _ in range(3))
     fast = (
-        len(offers)
+        len(valuations)
         * BUYERS
-        / min(seconds(lambda: contest.among(crowd).shares(offers).cpu()) for _ in range(3))
+        / min(seconds(lambda: simulator.among(population).shares(valuations).cpu()) for _ in range(3))
     )
     header = ["Blocked, with a cached log-sum-exp", "A softmax for each concept", "Ratio"]
     print_table(
@@ -66,17 +67,17 @@ class Find(NamedTuple):
         return f"{self.share:.2%} (truly {self.true_share:.2%}) in {self.seconds:.2f} s"
 
 
-def race(world: SimulatedMarket, arena: Arena) -> list[object]:
+def race(world: SimulatedMarket, fitted: FittedMarket) -> list[object]:
     """Algorithm 1 against gradient search with ever more steps, both judged by the final model's share."""
-    space = DesignSpace(arena.model, Constraints())
+    space = DesignSpace(fitted.model, Constraints())
 
     def best(samples: int, steps: int) -> Find:
-        began, search = time.perf_counter(), Search(arena, SearchSettings(samples=samples), space)
-        with seeded(0, arena.model.device):
+        began, search = time.perf_counter(), Search(fitted, SearchSettings(samples=samples), space)
+        with seeded(0, fitted.model.device):
             drawn, feasible, wanted = search.sample()
-            found = drawn[wanted & (arena.ruler.novelty(drawn) >= 1)]
+            found = drawn[wanted & (fitted.distance.novelty(drawn) >= 1)]
             found = torch.cat([found, search.climb(drawn, feasible, steps)]) if steps else found
-        share, row = arena.contest.shares(arena.model.choice.demand.offers(found)).max(0)
+        share, row = fitted.simulator.shares(fitted.model.demand.value(found)).max(0)
         share, elapsed = float(share), time.perf_counter() - began
         return Find(share, world.true_shares(space.realize(found[row][None])[0])[0], elapsed)
 
@@ -93,8 +94,8 @@ if __name__ == "__main__":
     parser.add_argument("--device", default="auto")
     device = pick_device(parser.parse_args().device)
     worlds = {seed: simulate_market(BUYERS, DESIGNS, seed) for seed in range(2000, 2010)}
-    arenas = {seed: fitted_arena(world, device) for seed, world in worlds.items()}
-    scoring(arenas[2000])
+    markets = {seed: fit(world, device) for seed, world in worlds.items()}
+    scoring(markets[2000])
     header = ["Seed", f"Algorithm 1's best of {ALGORITHM_1_SAMPLES:,}", "Gradient search", "Time ratio"]
-    rows = [[seed, *race(worlds[seed], arena)] for seed, arena in arenas.items()]
+    rows = [[seed, *race(worlds[seed], fitted)] for seed, fitted in markets.items()]
     print_table(f"Time to as good a concept, on {device}", header, rows)

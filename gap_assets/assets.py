@@ -8,12 +8,12 @@ import dagster as dg
 
 from gap_assets import markets, metadata, summary
 from gap_assets.execution import current_plan, materialize, plain_failures
-from gap_assets.home import read_metrics
 from gap_assets.plan import running_code
 from gap_assets.resources import ComputeResource, HomeResource
 from gap_assets.runs import MARKET_TAG, PARTITION_TAG
 from gap_assets.steps import LeakError
 from gap_core.errors import DesignGapError
+from gap_core.storage.results_folder import read_metrics
 
 PARTITIONS_NAME = "studies"
 studies = dg.DynamicPartitionsDefinition(name=PARTITIONS_NAME)

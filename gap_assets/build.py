@@ -69,6 +69,8 @@ class Builder:
     def _standing(self, plan: Plan, step: str) -> store.Stamp | None:
         folder = output_folder(self.home, plan, step)
         store.tidy(folder)
+        if step == "msqe_report":
+            return plan.whole_results(self.home)
         return store.verified_stamp(folder, plan.fingerprints[step])
 
     def _build(self, plan: Plan, step: str) -> store.Stamp:

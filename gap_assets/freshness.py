@@ -4,18 +4,19 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from shlex import quote
 
-from gap_assets import markets, sources, store
-from gap_assets.home import SEPARATOR, Home, read_metrics
+from gap_assets import markets, sources
+from gap_assets.home import SEPARATOR, Home
 from gap_assets.plan import Snapshot, digest, running_code
 from gap_core.config.market_file import read_market_file
 from gap_core.errors import DesignGapError
 from gap_core.io.text import listed
+from gap_core.storage.results_folder import read_metrics
 
 
 def warning(home: Home, key: str, results: Path) -> str | None:
     """What to tell whoever asks this study a question. Nothing is written, and no writer is waited for."""
     market, _, split = key.partition(SEPARATOR)
-    market_file, stamp = markets.registered(home, market), store.read_stamp(results)
+    market_file, stamp = markets.registered(home, market), home.published_stamp(key)
     if market_file is None or stamp is None:
         return None  # The results stand alone, with no market to compare them with.
     try:
@@ -23,7 +24,7 @@ def warning(home: Home, key: str, results: Path) -> str | None:
         spec = read_market_file(market_file)
         files = sources.signatures(spec)
         plan = Snapshot(spec, files, sources.hashes_now(home, spec, files), running_code()).plan(split)
-    except (DesignGapError, OSError, ValueError) as error:
+    except (DesignGapError, OSError) as error:
         return f"{key} may be out of date, since its market cannot be read as it was: {error}"
     reasons: list[str] = []
     if stamp.facts["inputs"] != digest(made_from["study_spec"], plan.snapshot.hashes):

@@ -1,25 +1,20 @@
 """The home: where everything that designgap writes is kept, and how its results are read safely."""
 
-import json
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from gap_assets import store
 from gap_core.errors import InputError, suggestion
 
 SEPARATOR = "--"
+RESULT_FACTS = {"inputs", "notes", "cites"}  # what the stamp of a result must record
 
 
 def study_key(market: str, split: str) -> str:
     return f"{market}{SEPARATOR}{split}"
-
-
-def read_metrics(results: Path) -> dict[str, Any]:
-    return json.loads((results / "metrics.json").read_text(encoding="utf-8"))
 
 
 @dataclass(frozen=True)
@@ -71,7 +66,9 @@ class Home:
             yield store.standing(self.results(key))
 
     def published_stamp(self, key: str) -> store.Stamp | None:
-        return store.read_stamp(store.standing(self.results(key)))
+        """Return the stamp of a study's results, or None where there is none that can be read."""
+        stamp = store.read_stamp(store.standing(self.results(key)))
+        return stamp if stamp and stamp.facts.keys() >= RESULT_FACTS else None
 
     def publish(self, key: str, draft: Path) -> None:
         """Replace a study's results with a sealed draft, once nobody is reading them."""

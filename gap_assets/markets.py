@@ -9,6 +9,7 @@ from gap_assets.home import SEPARATOR, Home, study_key
 from gap_assets.plan import Snapshot, running_code
 from gap_core.config.market_file import MarketSpec, check_name
 from gap_core.errors import InputError, suggestion
+from gap_core.storage.documents import read_document
 
 DEMO = "demo"
 DEFAULT_SPLITS = ("all", "random-0")
@@ -43,6 +44,8 @@ def market_file(home: Home, name: str) -> Path:
             demo_file = write_demo(home.demo)
             if path is None:
                 _record(home, DEMO, path := demo_file)
+    if path is None and name in names(home):
+        read_document(home.markets / f"{name}.json", "registration")  # It cannot be read, and this says why.
     if path is None:
         hint = suggestion(name, known) + " Or add" if (known := names(home)) else "Add"
         raise InputError(
@@ -117,10 +120,10 @@ def _may_inherit(home: Home, spec: MarketSpec) -> bool:
 
 
 def registered(home: Home, name: str) -> Path | None:
-    record = store.read_record(home.markets / f"{name}.json")
+    record = store.read_record(home.markets / f"{name}.json", "registration")
     return home.root / record["market_file"] if record else None
 
 
 def _record(home: Home, name: str, path: Path) -> None:
     portable = path.relative_to(home.root) if path.is_relative_to(home.root) else path
-    store.write_record(home.markets / f"{name}.json", {"market_file": str(portable)})
+    store.write_record(home.markets / f"{name}.json", "registration", {"market_file": str(portable)})

@@ -15,7 +15,7 @@ from gap_core.io.files import is_same_file
 from gap_core.io.formats import find_files, split_pattern, split_sheet
 from gap_core.io.text_files import open_text
 from gap_core.io.write import check_output_path
-from gap_core.result_files import RESULT_FILES, holds_results
+from gap_core.storage.results_folder import RESULT_FILES, holds_results
 
 
 def check_outputs(home: Home, outputs: Sequence[Path], inputs: Sequence[Path]) -> None:

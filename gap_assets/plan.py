@@ -113,4 +113,4 @@ class Plan:
     def whole_results(self, home: Home) -> store.Stamp | None:
         """The stamp of the published results, if they are this plan's and no file is lost or damaged."""
         with home.reading(self.key) as folder:
-            return store.verified_stamp(folder, self.fingerprint)
+            return home.published_stamp(self.key) and store.verified_stamp(folder, self.fingerprint)

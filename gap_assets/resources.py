@@ -35,6 +35,6 @@ class ComputeResource(dg.ConfigurableResource):
     )
 
     def pick(self) -> "torch.device":
-        from gap_core.model.device import pick_device
+        from gap_core.networks.device import pick_device
 
         return pick_device(self.device)

@@ -54,7 +54,7 @@ def content_hashes(home: Home, spec: MarketSpec, files: Signatures, quiet: float
             raise StillBeingWrittenError(path)
         known |= {_name(spec, path): [*files[path], _sha256(path)] for path in track(changed, "Hashing")}
         require_unchanged(spec, files)
-        store.write_record(_memo(home, spec), {"files": known})
+        store.write_record(_memo(home, spec), "hashes", {"files": known})
     return {name: known[name][-1] for name in (_name(spec, path) for path in files)}
 
 
@@ -74,7 +74,7 @@ def _memo(home: Home, spec: MarketSpec) -> Path:
 
 def _remembered(home: Home, spec: MarketSpec, files: Signatures) -> dict[str, list[Any]]:
     """The signature and hash of each file that has not changed since it was hashed."""
-    hashed = (store.read_record(_memo(home, spec)) or {}).get("files", {})
+    hashed = (store.read_record(_memo(home, spec), "hashes") or {}).get("files", {})
     now = {_name(spec, path): signature for path, signature in files.items()}
     return {name: entry for name, entry in hashed.items() if entry[:-1] == now.get(name)}
 

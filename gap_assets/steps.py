@@ -17,10 +17,10 @@ from gap_core.errors import DesignGapError, InputError
 if TYPE_CHECKING:
     import torch
 
-    from gap_core.market import Market
+    from gap_core.data.market import Market
+    from gap_core.data.splits import Split
+    from gap_core.model.fitted_market import FittedMarket
     from gap_core.model.gap_model import GapModel
-    from gap_core.search.arena import Arena
-    from gap_core.splits import Split
 
 Facts = dict[str, Any]
 
@@ -56,27 +56,27 @@ class Inputs:
 
     @cached_property
     def market(self) -> "Market":
-        from gap_core.market import Market
+        from gap_core.storage.market import load_market
 
-        return Market.load(self.folder("raw_purchases"))
+        return load_market(self.folder("raw_purchases"))
 
     @cached_property
     def split(self) -> "Split":
-        from gap_core.splits import Split
+        from gap_core.storage.market import load_split
 
-        return Split.load(self.folder("typed_splits"))
+        return load_split(self.folder("typed_splits"))
 
     @cached_property
     def model(self) -> "GapModel":
-        from gap_core.model.gap_model import GapModel
+        from gap_core.storage.model import load_model
 
-        return GapModel.load(self.folder("trained_model"), self.pick_device())
+        return load_model(self.folder("trained_model"), self.pick_device())
 
     @cached_property
-    def arena(self) -> "Arena":
-        from gap_core.search.arena import Arena
+    def fitted(self) -> "FittedMarket":
+        from gap_core.model.fitted_market import FittedMarket
 
-        return Arena.of(self.model, self.market, self.split)
+        return FittedMarket.of(self.model, self.market, self.split)
 
 
 def _ingest(inputs: Inputs, draft: Path) -> Facts:
@@ -89,7 +89,7 @@ def _ingest(inputs: Inputs, draft: Path) -> Facts:
     finally:  # Whatever came of reading a file that changed meanwhile, result or error, is void.
         sources.require_unchanged(inputs.plan.spec, inputs.plan.snapshot.signatures)
     return {
-        "purchases": market.buyers.rows,
+        "purchases": market.purchase_count(),
         "designs": market.designs.rows,
         "buyer_attributes": {each.name: each.kind for each in market.buyers.attributes},
         "design_attributes": {each.name: each.kind for each in market.designs.attributes},
@@ -100,63 +100,68 @@ def _ingest(inputs: Inputs, draft: Path) -> Facts:
 
 def _split(inputs: Inputs, draft: Path) -> Facts:
     from gap_core.ingest.segments import make_split
+    from gap_core.storage.market import save_split
 
     plan = inputs.plan
     split = make_split(inputs.market, plan.split, plan.spec.split_rule(plan.split))
     facts = split.summary(inputs.market)
     if facts["leaked_rows"]:
         raise LeakError(plan.key, facts["leaked_rows"])
-    split.save(draft)
+    save_split(split, draft)
     return facts
 
 
 def _encode(inputs: Inputs, draft: Path) -> Facts:
     from gap_core.encoding import Encoders
+    from gap_core.storage.encoders import save_encoders
 
     encoders = Encoders.fit(inputs.market, inputs.split)
-    encoders.save(draft)
+    save_encoders(encoders, draft)
     return dict(encoders.summary())
 
 
 def _fit(inputs: Inputs, draft: Path) -> Facts:
-    from gap_core.encoding import Encoders
     from gap_core.model.fitting import fit_model
+    from gap_core.storage.encoders import load_encoders
+    from gap_core.storage.model import save_model
 
-    encoders = Encoders.load(inputs.folder("normalization_stats"))
+    encoders = load_encoders(inputs.folder("normalization_stats"))
     model = fit_model(inputs.market, inputs.split, encoders, inputs.plan.spec.model, inputs.pick_device())
-    model.save(draft)
-    return dict(model.training)
+    save_model(model, draft)
+    return dict(model.figures)
 
 
 def _score_feasibility(inputs: Inputs, draft: Path) -> Facts:
-    from gap_core.evaluation.feasibility import FeasibilityScores
+    from gap_core.evaluation.feasibility import measure_feasibility
+    from gap_core.storage.feasibility import save_feasibility_scores
 
-    scores = FeasibilityScores.measure(inputs.model, inputs.market, inputs.split)
-    scores.save(draft)
+    scores = measure_feasibility(inputs.model, inputs.market, inputs.split)
+    save_feasibility_scores(scores, draft)
     return {**scores.figures, "device": str(inputs.model.device)}
 
 
 def _search(inputs: Inputs, draft: Path) -> Facts:
     from gap_core.planning.request import search_gaps
+    from gap_core.storage.concepts import save_concepts
 
-    concepts = search_gaps(inputs.arena, inputs.plan.spec.search)
-    concepts.save(draft)
+    concepts = search_gaps(inputs.fitted, inputs.plan.spec.search)
+    save_concepts(concepts, draft)
     return {**concepts.summary(), "device": str(inputs.model.device)}
 
 
 def _report(inputs: Inputs, draft: Path) -> Facts:
-    from gap_core.evaluation.feasibility import FeasibilityScores
     from gap_core.results import Results
-    from gap_core.search.concepts import Concepts
+    from gap_core.storage.concepts import load_concepts
+    from gap_core.storage.feasibility import load_feasibility_scores
 
     home, plan = inputs.home, inputs.plan
     backtests = summary.current_backtests(home, plan.snapshot) if plan.split == "all" else []
     results = Results.gather(
-        inputs.arena,
+        inputs.fitted,
         inputs.market,
         inputs.split,
-        FeasibilityScores.load(inputs.folder("feasibility_scores")),
-        Concepts.load(inputs.folder("sampled_concepts")),
+        load_feasibility_scores(inputs.folder("feasibility_scores")),
+        load_concepts(inputs.folder("sampled_concepts")),
         plan.spec.search,
         plan.spec.market_size,
         plan.spec.description,

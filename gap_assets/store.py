@@ -10,13 +10,14 @@ import time
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from gap_core.errors import InputError
 from gap_core.io.files import copy_access, replacing
-from gap_core.result_files import STAMP_FILE
-from gap_core.storage import FORMAT_VERSION
+from gap_core.storage.documents import read_document, versioned
+from gap_core.storage.results_folder import STAMP_FILE
 
 _AT_WORKING_DIRECTORY = -100
 _EXCHANGE = 2  # RENAME_EXCHANGE on Linux, RENAME_SWAP on macOS
@@ -59,25 +60,24 @@ def write_text(path: Path, text: str) -> None:
         _flush(draft)
 
 
-def write_record(path: Path, fields: Mapping[str, Any]) -> None:
-    # It may be the user's own, in a folder that is now a home.
-    if path.exists() and read_record(path) is None:
+def write_record(path: Path, artefact: str, fields: Mapping[str, Any]) -> None:
+    # A file that cannot be read may be the user's own, or a newer version's, so it is kept.
+    if path.exists() and read_record(path, artefact) is None:
         path.rename(path.with_name(f"{path.name}.replaced-{time.time_ns()}"))
-    write_text(path, json.dumps({"format_version": FORMAT_VERSION, **fields}, indent=1))
+    write_text(path, json.dumps(versioned(artefact, fields), indent=1))
 
 
-def read_record(path: Path) -> dict[str, Any] | None:
-    """What `write_record` wrote, or None where that is missing, damaged or of another format."""
+def read_record(path: Path, artefact: str) -> dict[str, Any] | None:
+    """Return what `write_record` wrote, or None where that is missing, damaged or from a newer version."""
     try:
-        fields = json.loads(path.read_text(encoding="utf-8"))
-        return fields if fields.pop("format_version") == FORMAT_VERSION else None
-    except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
+        return read_document(path, artefact)
+    except InputError:
         return None
 
 
 def read_stamp(folder: Path) -> Stamp | None:
-    fields = read_record(folder / STAMP_FILE)
-    return Stamp(**fields) if fields and fields.keys() == Stamp.__annotations__.keys() else None
+    record = read_record(folder / STAMP_FILE, "stamp")
+    return Stamp(record["fingerprint"], record["files"], record["facts"]) if record else None
 
 
 def verified_stamp(folder: Path, fingerprint: str) -> Stamp | None:
@@ -89,7 +89,7 @@ def verified_stamp(folder: Path, fingerprint: str) -> Stamp | None:
         return (
             stamp if all(_measure(folder / name) == sealed for name, sealed in stamp.files.items()) else None
         )
-    except FileNotFoundError:
+    except OSError:
         return None
 
 
@@ -97,7 +97,9 @@ def seal(folder: Path, fingerprint: str, facts: Mapping[str, Any]) -> Stamp:
     paths = sorted(path for path in folder.rglob("*") if path.is_file() and path.name != STAMP_FILE)
     files = {path.relative_to(folder).as_posix(): _measure(path) for path in paths}
     stamp = Stamp(fingerprint, files, dict(facts))
-    write_record(folder / STAMP_FILE, asdict(stamp))
+    write_record(
+        folder / STAMP_FILE, "stamp", {"fingerprint": fingerprint, "files": files, "facts": stamp.facts}
+    )
     return stamp
 
 

@@ -5,9 +5,10 @@ from contextlib import suppress
 from typing import Any
 
 from gap_assets import store
-from gap_assets.home import Home, read_metrics
+from gap_assets.home import Home
 from gap_assets.plan import Plan, Snapshot, digest
 from gap_core.errors import InputError
+from gap_core.storage.results_folder import read_metrics
 
 Summary = dict[str, Any]
 
@@ -37,7 +38,7 @@ def across_splits(home: Home, backtests: list[Plan]) -> Summary | None:
 
 
 def stored(home: Home, market: str) -> Summary | None:
-    return store.read_record(home.summary(market))
+    return store.read_record(home.summary(market), "summary")
 
 
 def is_current(home: Home, snapshot: Snapshot) -> bool:
@@ -54,7 +55,7 @@ def refresh(home: Home, snapshot: Snapshot) -> None:
         backtests = current_backtests(home, snapshot)
         summary, wanted = across_splits(home, backtests), fingerprint(backtests)
         if summary:
-            store.write_record(home.summary(market), {"fingerprint": wanted, **summary})
+            store.write_record(home.summary(market), "summary", {"fingerprint": wanted, **summary})
         if stamp := _stamp_to_amend(home, acted_on, wanted):
             from gap_core.report import cite_summary
 

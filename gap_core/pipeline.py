@@ -3,15 +3,15 @@
 import torch
 
 from gap_core.config.settings import ModelSettings, SearchSettings
+from gap_core.data.market import Market
+from gap_core.data.splits import Split
 from gap_core.encoding import Encoders
-from gap_core.evaluation.feasibility import FeasibilityScores
+from gap_core.evaluation.feasibility import measure_feasibility
 from gap_core.ingest.segments import make_split
-from gap_core.market import Market
+from gap_core.model.fitted_market import FittedMarket
 from gap_core.model.fitting import fit_model
 from gap_core.planning.request import search_gaps
 from gap_core.results import Results
-from gap_core.search.arena import Arena
-from gap_core.splits import Split
 
 
 def run_study(
@@ -27,8 +27,11 @@ def run_study(
     """Fit, search and evaluate. `split` is `all`, `random-N`, or one from `make_split`."""
     split = make_split(market, split) if isinstance(split, str) else split
     search = search or SearchSettings()
-    fitted = fit_model(market, split, Encoders.fit(market, split), model or ModelSettings(), device)
-    arena, feasibility = Arena.of(fitted, market, split), FeasibilityScores.measure(fitted, market, split)
+    gap_model = fit_model(market, split, Encoders.fit(market, split), model or ModelSettings(), device)
+    fitted, feasibility = (
+        FittedMarket.of(gap_model, market, split),
+        measure_feasibility(gap_model, market, split),
+    )
     return Results.gather(
-        arena, market, split, feasibility, search_gaps(arena, search), search, market_size, description
+        fitted, market, split, feasibility, search_gaps(fitted, search), search, market_size, description
     )

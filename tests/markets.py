@@ -3,11 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
+import torch
 
 from gap_core import ModelSettings, make_split
+from gap_core.data.market import Market
+from gap_core.data.tables import Attribute, Table
+from gap_core.demand.training_data import TrainingData
 from gap_core.encoding import Encoders
 from gap_core.model.fitting import fit_model
-from gap_core.schema import Attribute, Table
 
 QUICK = {"best": ModelSettings(epochs=3), "paper": ModelSettings("paper", epochs=3, hidden=(32,), features=8)}
 
@@ -35,12 +38,46 @@ def fit(market, split="all", settings=QUICK["best"], device="cpu"):
     return fit_model(market, split, Encoders.fit(market, split), settings, device)
 
 
-def with_periods(market):
-    """The market over three periods. Designs with even numbers leave after the second."""
-    rng = np.random.default_rng(0)
-    last = np.where(np.arange(market.designs.rows) % 2, 3.0, 2.0)
-    period = np.ceil(rng.random(market.buyers.rows) * last[market.choice])
-    roles = replace(market.roles, period="year")
-    return replace(
-        market, roles=roles, period=period, available_from=np.ones_like(last), available_until=last
+def changed(
+    market, *, weight=None, key=None, bought=None, period=None, dates=None, buyers=None, designs=None
+):
+    """A market of purchases with other arrays, or with other tables of the same rows."""
+
+    def with_table(old, new):
+        return (
+            old
+            if new is None
+            else replace(old, attributes=new.attributes, columns=new.columns, rows=new.rows)
+        )
+
+    def either(new, old):
+        return old if new is None else new
+
+    first, last = dates or (market.designs.available_from, market.designs.available_until)
+    return Market.of_purchases(
+        market.name,
+        market.roles,
+        replace(with_table(market.designs, designs), available_from=first, available_until=last),
+        replace(
+            with_table(market.buyers, buyers),
+            weight=either(weight, market.buyers.weight),
+            key=either(key, market.buyers.key),
+        ),
+        either(bought, market.choices.design),
+        either(period, market.choices.period),
     )
+
+
+def with_periods(market, launches=False):
+    """The market over three periods. Even designs leave after the second. With `launches`, five come in the third."""
+    rng, number = np.random.default_rng(0), np.arange(market.designs.rows)
+    first, last = np.where(launches & (number % 10 == 1), 3.0, 1.0), np.where(number % 2, 3.0, 2.0)
+    period = np.ceil(rng.random(market.buyers.rows) * last[market.choices.design])
+    return changed(
+        replace(market, roles=replace(market.roles, period="year")), period=period, dates=(first, last)
+    )
+
+
+def training_data(market):
+    split = make_split(market, "all")
+    return TrainingData.of(market, split, Encoders.fit(market, split), torch.device("cpu"))

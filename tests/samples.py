@@ -100,5 +100,11 @@ def contents(market):
         frame = to_frame(table)
         return {a.name.lower(): (a.kind, a.levels, frame[a.name].to_list()) for a in table.attributes}
 
-    arrays = {name: getattr(market, name).tolist() for name in market._ARRAYS}
-    return arrays | {"ids": list(market.design_ids)} | columns(market.buyers) | columns(market.designs)
+    arrays = {
+        "(bought)": market.choices.design.tolist(),
+        "(period)": market.choices.period.tolist(),
+        "(weight)": market.buyers.weight.tolist(),
+        "(buyer)": market.buyers.key.tolist(),
+        "(dates)": [market.designs.available_from.tolist(), market.designs.available_until.tolist()],
+    }
+    return arrays | {"ids": list(market.designs.ids)} | columns(market.buyers) | columns(market.designs)

@@ -7,19 +7,23 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch import nn
 
 from benchmarks.peers.job import Job, Record, serve
 from benchmarks.peers.markets import simulated, size_in
 from gap_core.config.settings import ModelSettings
-from gap_core.market import Market
-from gap_core.model.buyers import BuyerTower
-from gap_core.model.fit_demand import DEEP, LARGE, LARGE_ROWS, DemandProblem
-from gap_core.model.fit_relations import fit_relations
-from gap_core.model.fitting import TrainingData, design_inputs
-from gap_core.model.optimizer import Group
-from gap_core.model.state import parameters
-from gap_core.model.towers import Tower
-from gap_core.model.training import Plan, precision, train
+from gap_core.demand.buyer_inputs import BuyerInputs
+from gap_core.demand.buyer_tower import BuyerTower
+from gap_core.demand.choice_data import Prediction
+from gap_core.demand.constants import LARGE_ROWS
+from gap_core.demand.fit_default import DEEP, LARGE, train_towers
+from gap_core.demand.price import HedonicPrice
+from gap_core.demand.training import ChoiceNetwork, Schedule, train
+from gap_core.demand.training_data import TrainingData
+from gap_core.demand.utility import Valuations, utilities
+from gap_core.feasibility.fit_regressions import fit_regressions
+from gap_core.networks.optimization import group
+from gap_core.networks.tower import Tower
 from gap_core.progress import shown_with
 
 WARM_UP_ROWS = 2048
@@ -39,41 +43,48 @@ def recorded() -> Iterator[Record]:
         yield record
 
 
+class GivenNetwork(ChoiceNetwork):
+    def __init__(self, job: Job, data: TrainingData) -> None:
+        super().__init__()
+        choices, designs = data.choices, data.designs
+        self.buyer_tower = BuyerTower.untrained(choices.buyers, job.hidden, job.features, choices.device)
+        unit_length = torch.ones_like(designs[0]) / designs.var(0).sum().sqrt()
+        self.design_tower = Tower(designs.mean(0), unit_length, job.design_hidden, job.features)
+        self.constants = nn.Parameter(choices.popularity(data.fit_rows))
+        self.designs = designs.to(self.design_tower.training_dtype()) if job.bfloat16 else designs
+
+    def forward(self, buyers: BuyerInputs) -> Prediction:
+        designs = replace(Valuations.plain(self.design_tower(self.designs)), constants=self.constants)
+        return Prediction(utilities(self.buyer_tower(buyers), designs))
+
+
 def given_network(job: Job, data: TrainingData) -> Record:
-    purchases, designs = data.purchases, data.designs
-    buyer_tower = BuyerTower.create(purchases.buyers, job.hidden, job.features, purchases.device)
-    unit_length = torch.ones_like(designs[0]) / designs.var(0).sum().sqrt()
-    design_tower = Tower.create(designs.mean(0), job.design_hidden, job.features, unit_length)
-    constants = purchases.popularity(data.fit_rows).requires_grad_()
-    inputs = designs.to(precision(design_tower)) if job.bfloat16 else designs
+    network, schedule = (
+        GivenNetwork(job, data),
+        Schedule(job.epochs, job.batch_size, allows_bfloat16=job.bfloat16),
+    )
     with recorded() as record:
-        train(
-            buyer_tower,
-            lambda _: (design_tower(inputs), constants, 0.0),
-            [Group(parameters(buyer_tower, design_tower, constants), job.rate)],
-            purchases,
-            data.fit_rows,
-            None,
-            Plan(job.epochs, job.batch_size, bfloat16=job.bfloat16),
-        )
+        train(network, [group(network.parameters(), job.rate)], data.choices, data.fit_rows, None, schedule)
     return record
 
 
-def default_model(market: Market, data: TrainingData) -> Record:
-    inputs = design_inputs(data, fit_relations(data.layout, data.designs).regressions, market.roles.price)
-    problem = DemandProblem(data.purchases, data.designs, inputs, ModelSettings())
-    recipe = LARGE if len(data.fit_rows) > LARGE_ROWS else DEEP  # the first that `tune` tries
-    replace(problem, settings=ModelSettings(epochs=1)).train(recipe, data.fit_rows[:WARM_UP_ROWS])
+def default_model(data: TrainingData) -> Record:
+    regressions, _ = fit_regressions(data.layout, data.designs, data.layout.known(data.designs))
+    designs = HedonicPrice.of(regressions, data.encoders.designs, data.price)(data.designs)
+    recipe = LARGE if len(data.fit_rows) > LARGE_ROWS else DEEP  # the first that tuning tries
+    train_towers(data.choices, designs, recipe, ModelSettings(epochs=1), data.fit_rows[:WARM_UP_ROWS])
     with recorded() as record:
-        _, curve = problem.train(recipe, data.fit_rows, data.validation_rows)
+        _, curve = train_towers(
+            data.choices, designs, recipe, ModelSettings(), data.fit_rows, data.validation_rows
+        )
     record.losses = [point["validation_loss"] for point in curve]
     return record
 
 
 def fit(job: Job) -> Record:
-    world, data = simulated(size_in(Path(job.folder)), job.device)
+    _, data = simulated(size_in(Path(job.folder)), job.device)
     torch.manual_seed(0)
-    return given_network(job, data) if job.speed_trial else default_model(world.market, data)
+    return given_network(job, data) if job.speed_trial else default_model(data)
 
 
 if __name__ == "__main__":

@@ -125,10 +125,10 @@ def simulate(
     device: str,
 ) -> None:
     """Shares before and after adding, dropping or editing designs."""
-    fitted = _open(home, study, device, out, sources, inputs=(scenario_file,))
+    opened = _open(home, study, device, out, sources, inputs=(scenario_file,))
     from gap_core.planning.prose import simulation_text
 
-    simulation = fitted.simulate(scenario_file, segment)
+    simulation = opened.simulate(scenario_file, segment)
     click.echo(simulation_text(simulation))
     for table, path in ((simulation.shares, out), (simulation.sources, sources)):
         if path:
@@ -177,13 +177,13 @@ def search(
     **wishes: Any,
 ) -> None:
     """Find gaps under constraints, with no refit."""
-    fitted = _open(home, study, device, out)
+    opened = _open(home, study, device, out)
     from gap_core.ingest.segments import find_attribute, parse_value
     from gap_core.planning.prose import gaps_text
 
     bounds = {}
     for name, text in ranges.items():
-        attribute = find_attribute(fitted.arena.designs.attributes, name)
+        attribute = find_attribute(opened.fitted.designs.attributes, name)
         if text.count(":") != 1 or attribute.kind != "real":
             raise InputError(
                 f"--range {name}={text} is not a range of numbers. Write COL=LOW:HIGH, or use --fix."
@@ -192,8 +192,8 @@ def search(
         bounds[name] = tuple(
             parse_value(attribute, end) if end.strip() else open_end for end, open_end in ends
         )
-    found = fitted.search(range=bounds, gaps=lineup or gaps, lineup=bool(lineup), **wishes)
-    click.echo(gaps_text(found, len(fitted.arena.designs.attributes)))
+    found = opened.search(range=bounds, gaps=lineup or gaps, lineup=bool(lineup), **wishes)
+    click.echo(gaps_text(found, len(opened.fitted.designs.attributes)))
     _write(found, out)
 
 

@@ -90,7 +90,7 @@ def _prepare(
     from gap_core.simulator.demo import write_demo
 
     if device not in ("auto", "cpu"):
-        from gap_core.model.device import pick_device
+        from gap_core.networks.device import pick_device
 
         pick_device(device)
     spec = read_market_file(market_file or write_demo(home.demo))
@@ -154,7 +154,7 @@ def _raise_first(errors: list[DesignGapError]) -> None:
 
 
 def _print_study(home: "Home", plan: "Plan") -> None:
-    from gap_assets.home import read_metrics
+    from gap_core.storage.results_folder import read_metrics
 
     with home.reading(plan.key) as folder:
         metrics = read_metrics(folder)

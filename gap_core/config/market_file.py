@@ -12,12 +12,12 @@ from typing import Annotated, Any, Self, get_args
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from gap_core.config.settings import ModelSettings, SearchSettings, SplitRule, Value
+from gap_core.data.splits import random_seed
+from gap_core.data.tables import Kind
 from gap_core.errors import InputError, suggestion
 from gap_core.io.dates import days
 from gap_core.io.formats import find_files, split_sheet
 from gap_core.io.text_files import open_text
-from gap_core.schema import Kind
-from gap_core.splits import random_seed
 
 _RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 _OTHER_KINDS = dict.fromkeys(["quantity", "region", "potential_buyers"], "sales totals")

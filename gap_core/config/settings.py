@@ -8,7 +8,7 @@ from gap_core.errors import InputError
 
 Value = bool | int | float | str
 Part = Literal["buyer_tower", "encoder", "decoder"]
-Objective = Literal["share", "revenue", "brand_gain"]
+ObjectiveName = Literal["share", "revenue", "brand_gain"]
 
 
 def _require_within(settings: object, table: str, **bounds: tuple[float, float]) -> None:
@@ -55,7 +55,7 @@ class SearchSettings:
 
     gaps: int = 10
     samples: int | None = None
-    objective: Objective = "share"
+    objective: ObjectiveName = "share"
     brand: str | None = None
     lineup: bool = False
     fix: dict[str, Value] = field(default_factory=dict)

@@ -2,25 +2,28 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from gap_core.encoding.levels import UNSEEN_CODE, recode, with_levels
+from gap_core.data.tables import MISSING_CODE, Attribute, Table
+from gap_core.encoding.constants import (
+    EMBEDDED_LEVEL_BUYERS,
+    EMBEDDED_LEVELS,
+    EMBEDDING_WIDTH,
+    HEAVY_TAIL,
+    ONE_HOT_LEVEL_BUYERS,
+    ONE_HOT_LEVELS,
+    ONE_HOT_WIDTH,
+    STATISTICS_ROWS,
+    STEPS_PER_UNIT,
+)
+from gap_core.encoding.levels import UNSEEN_CODE, match_levels, with_levels
 from gap_core.progress import track
-from gap_core.schema import MISSING_CODE, Attribute, Table
 
-STEPS_PER_UNIT = 25  # int8 then spans five standard deviations each way, in steps of 0.04
 RESIDENT_BYTES = 3 << 30  # more than this is kept in a temporary file
-STATISTICS_ROWS = 100_000
-ONE_HOT_LEVELS = 128
-ONE_HOT_WIDTH = 8192
-EMBEDDING_WIDTH = 8
-EMBEDDED_LEVELS = 20_000
-# Buyers, however many rows each has. A rarer level would point at the few who have it, and is pooled.
-ONE_HOT_LEVEL_BUYERS, EMBEDDED_LEVEL_BUYERS = 5, 10
 _TILE = 32
 _GROUP_BYTES = 128 << 20
 
@@ -45,7 +48,7 @@ class Number:
         mean, deviation = float(seen.mean()), float(seen.std())
         if attribute.kind == "binary":
             return cls(attribute, mean, 0.5, flags_missing)
-        if max(seen.max() - mean, mean - seen.min()) < 6 * deviation:
+        if max(seen.max() - mean, mean - seen.min()) < HEAVY_TAIL * deviation:
             return cls(attribute, mean, deviation, flags_missing)
         median = float(np.median(seen))
         knee = 2 * float(np.median(np.abs(seen[seen != median] - median)))
@@ -133,9 +136,9 @@ class BuyerEncoder:
         return replace(layout, one_hot_slots=layout.one_hot_slots + padding)
 
     def encode(self, buyers: Table, rows: np.ndarray | None = None) -> EncodedBuyers:
-        """Encode these rows (ascending; all by default) a column at a time."""
+        """Encode these rows, or all of them, a column at a time."""
         count = buyers.rows if rows is None else len(rows)
-        picked = slice(None) if rows is None or count == buyers.rows else rows
+        picked = slice(None) if rows is None or np.array_equal(rows, np.arange(buyers.rows)) else rows
         numbers = (
             column
             for number in track(self.numbers, "Encoding buyers")
@@ -159,23 +162,9 @@ class BuyerEncoder:
             known = set(category.levels)
             levels = tuple(level for level in attributes[category.name].levels if level in known)
             attributes[category.name] = replace(category, levels=levels)
-            codes = recode(buyers, attributes[category.name]).clip(MISSING_CODE)
+            codes = match_levels(buyers, attributes[category.name]).clip(MISSING_CODE)
             columns[category.name] = codes.astype(columns[category.name].dtype)
         return Table(tuple(attributes.values()), columns, buyers.rows)
-
-    def to_fields(self) -> dict[str, Any]:
-        return asdict(self)
-
-    @classmethod
-    def from_fields(cls, fields: dict[str, Any]) -> Self:
-        return cls(
-            [
-                Number(**each | {"attribute": Attribute.from_fields(each["attribute"])})
-                for each in fields["numbers"]
-            ],
-            [Attribute.from_fields(each) for each in fields["one_hot"]],
-            [Attribute.from_fields(each) for each in fields["embedded"]],
-        )
 
 
 def _has_repeats(keys: np.ndarray) -> bool:
@@ -199,7 +188,7 @@ def _buyers_by_level(
 def _as_numbers(buyers: Table, attribute: Attribute, rows: np.ndarray | slice) -> np.ndarray:
     if attribute.kind == "real":
         return buyers.columns[attribute.name][rows]
-    return np.array([0, 1, np.nan, np.nan], np.float32).take(recode(buyers, attribute, rows))
+    return np.array([0, 1, np.nan, np.nan], np.float32).take(match_levels(buyers, attribute, rows))
 
 
 def _as_slots(
@@ -210,7 +199,7 @@ def _as_slots(
     for category in categories:
         lookup = start + np.arange(len(category.levels) + 2, dtype=np.int32)
         lookup[[UNSEEN_CODE, MISSING_CODE]] = unknown, start + len(category.levels)
-        yield lookup.take(recode(buyers, category, rows))
+        yield lookup.take(match_levels(buyers, category, rows))
         start += len(category.levels) + 1
 
 

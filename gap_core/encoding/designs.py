@@ -1,18 +1,17 @@
 """Designs as normalized vectors, and vectors back as designs in the market's own units."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from gap_core.encoding.levels import recode, with_levels
-from gap_core.schema import MISSING_CODE, Attribute, Table
+from gap_core.data.tables import MISSING_CODE, Attribute, Table
+from gap_core.encoding.constants import FEW_VALUES, FURTHEST, LOG_SKEW_ALLOWANCE
+from gap_core.encoding.levels import match_levels, with_levels
 
-FEW_VALUES = 12  # a column with no more distinct values, such as cylinders, takes only those
-FURTHEST = 50.0  # standard deviations: keeps an absurd value from overflowing
 _MOST_DECIMALS = 9
 
 
@@ -36,7 +35,7 @@ class Real:
             seen = np.zeros(1)
         distinct = np.unique(seen)
         # Engineering relations between positive quantities are mostly products, which logs make linear.
-        logged = bool(distinct[0] > 0 and _skew(np.log(seen)) < _skew(seen) + 0.5)
+        logged = bool(distinct[0] > 0 and _skew(np.log(seen)) < _skew(seen) + LOG_SKEW_ALLOWANCE)
         scaled = np.log(seen) if logged else seen
         scale = float(scaled.std()) if len(distinct) > 1 else 1.0
         finest = int(np.clip(3 - np.floor(np.log10(seen.std() or 1)), 0, _MOST_DECIMALS))
@@ -145,10 +144,10 @@ class DesignEncoder:
         for index, real in enumerate(self.reals):
             vectors[index] = real.normalize(designs.columns[real.attribute.name])
         for binary in self.binaries:
-            codes = recode(designs, binary)
+            codes = match_levels(designs, binary)
             vectors[self.blocks[binary.name]] = np.where(codes < 0, np.nan, codes)
         for category in self.categories:
-            codes = recode(designs, category)
+            codes = match_levels(designs, category)
             one_hot = np.arange(len(category.levels))[:, None] == codes
             vectors[self.blocks[category.name]] = np.where(codes == MISSING_CODE, np.nan, one_hot)
         return np.ascontiguousarray(vectors.T)
@@ -163,21 +162,6 @@ class DesignEncoder:
         for category in self.categories:
             columns[category.name] = vectors[:, self.blocks[category.name]].argmax(1).astype(np.int32)
         return Table(self.table_attributes, columns, len(vectors))
-
-    def to_fields(self) -> dict[str, Any]:
-        return asdict(self)
-
-    @classmethod
-    def from_fields(cls, fields: dict[str, Any]) -> Self:
-        return cls(
-            [
-                Real(**each | {"attribute": Attribute.from_fields(each["attribute"])})
-                for each in fields["reals"]
-            ],
-            [Attribute.from_fields(each) for each in fields["binaries"]],
-            [Attribute.from_fields(each) for each in fields["categories"]],
-            fields["order"],
-        )
 
 
 def _skew(values: np.ndarray) -> float:

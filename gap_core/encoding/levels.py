@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from gap_core.schema import MISSING_CODE, Attribute, Table
+from gap_core.data.tables import MISSING_CODE, Attribute, Table
 
 UNSEEN_CODE = -2
 
 
-def recode(table: Table, known: Attribute, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+def match_levels(table: Table, known: Attribute, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
     """A column as indices into `known.levels`, with `MISSING_CODE` and `UNSEEN_CODE`."""
     position = {level: code for code, level in enumerate(known.levels)}
     lookup = [position.get(level, UNSEEN_CODE) for level in table.attribute(known.name).levels]

@@ -5,19 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from gap_core.evaluation.feasibility import FeasibilityScores
+from gap_core.data.market import Market
+from gap_core.data.splits import Side, Split
+from gap_core.data.tables import Table
+from gap_core.evaluation.constants import SCORING_BUYERS
 from gap_core.evaluation.verdict import gain_over_popularity, needed_gain
-from gap_core.market import Market
-from gap_core.schema import Table
-from gap_core.search.arena import Arena
+from gap_core.feasibility.scores import FeasibilityScores
+from gap_core.model.fitted_market import FittedMarket
 from gap_core.search.concepts import Concepts
-from gap_core.splits import Side, Split
 
 _HISTOGRAM_BINS = 30
 
 
-def backtest(arena: Arena, market: Market, split: Split, concepts: Concepts) -> dict[str, Any] | None:
-    """None where no design is held out."""
+def backtest(fitted: FittedMarket, market: Market, split: Split, concepts: Concepts) -> dict[str, Any] | None:
+    """Return every part of the backtest, or None where no design is held out."""
     if not split.design_side.any():
         return None
     # Imported here: scikit-learn takes a second to load, and the split `all` has no use for it.
@@ -26,29 +27,29 @@ def backtest(arena: Arena, market: Market, split: Split, concepts: Concepts) -> 
     from gap_core.evaluation.nearness import nearness_backtest
 
     return {
-        "choice": choice_backtest(arena.model, market, split),
-        "shares": share_backtest(arena, market, split),
-        "entrants": entrant_choices(arena, market, split),
-        "nearness": nearness_backtest(arena, market, split, concepts),
+        "choice": choice_backtest(fitted.model, market, split),
+        "shares": share_backtest(fitted, market, split),
+        "entrants": entrant_choices(fitted, market, split),
+        "nearness": nearness_backtest(fitted, market, split, concepts),
     }
 
 
 def paper_tables(
-    arena: Arena,
+    fitted: FittedMarket,
     market: Market,
     split: Split,
     concepts: Concepts,
     feasibility: FeasibilityScores,
     tested: Mapping[str, Any] | None,
 ) -> dict[str, Any]:
-    """The paper's three tables and its Figure 2. What needs held-out designs is None without them."""
-    training, tested = arena.model.training, tested or {}
+    """Return the paper's three tables and its Figure 2. What needs held-out designs is None without them."""
+    training, tested = fitted.model.figures, tested or {}
     choice, entrants, nearness = (tested.get(name) for name in ("choice", "entrants", "nearness"))
     existing = choice["models"]["model"] if choice else training
-    chance = choice["chance_top_1"] if choice else 1 / arena.designs.rows
+    chance = choice["chance_top_1"] if choice else 1 / fitted.designs.rows
     rho_squared = {
-        "sampled": _rho_squared(arena, concepts.feasible),
-        "held_out": _rho_squared(arena, market.designs.take(split.designs(Side.TEST))),
+        "sampled": _rho_squared(fitted, concepts.feasible),
+        "held_out": _rho_squared(fitted, market.designs.take(split.designs(Side.TEST))),
         "held_out_on_own_buyers": np.array(entrants["rho_squared"] if entrants else []),
     }
     edges = np.histogram_bin_edges(np.concatenate(list(rho_squared.values())), _HISTOGRAM_BINS)
@@ -67,20 +68,20 @@ def paper_tables(
     }
 
 
-def _rho_squared(arena: Arena, designs: Table) -> np.ndarray:
+def _rho_squared(fitted: FittedMarket, designs: Table) -> np.ndarray:
     if not designs.rows:
         return np.zeros(0)
-    contest = arena.contest.among(arena.contest.crowd.sample(8192))
-    offers = arena.model.choice.demand.offers(arena.model.encode(designs))
-    return contest.scores(offers).rho_squared.cpu().numpy()
+    simulator = fitted.simulator.sample(SCORING_BUYERS)
+    valuations = fitted.model.value(designs)
+    return simulator.scores(valuations).rho_squared.cpu().numpy()
 
 
-def checks(arena: Arena, concepts: Concepts, metrics: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+def checks(fitted: FittedMarket, concepts: Concepts, metrics: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     separation, feasible = 1.0, 1.0  # With no gap, none is at fault.
     if concepts.gaps.rows:
-        gaps, ruler = arena.model.encode(concepts.gaps), arena.ruler
-        apart = ruler.between(gaps, gaps).fill_diagonal_(np.inf).amin(1) / ruler.distinct_from
-        separation = float(apart.minimum(ruler.novelty(gaps)).min())
+        gaps, distance = fitted.model.encode(concepts.gaps), fitted.distance
+        apart = distance.between(gaps, gaps).fill_diagonal_(np.inf).amin(1) / distance.distinct_from
+        separation = float(apart.minimum(distance.novelty(gaps)).min())
         feasible = float(np.mean([gap["feasible"] for gap in metrics["gaps"]]))
     signal, density, leaked = (
         gain_over_popularity(metrics),
@@ -136,10 +137,10 @@ def data_used(market: Market, split: Split) -> dict[str, Any]:
         }
 
     return {
-        "purchases": market.buyers.rows,
-        "buyers": len(np.unique(market.buyer_key)),
+        "purchases": market.purchase_count(),
+        "buyers": len(np.unique(market.buyers.key)),
         "designs": market.designs.rows,
-        "weighted": bool(np.ptp(market.weight) > 0),
+        "weighted": bool(np.ptp(market.buyers.weight) > 0),
         "price": market.roles.price,
         "brand": market.roles.brand,
         "period": market.roles.period,

@@ -3,22 +3,19 @@
 from typing import Any
 
 import numpy as np
-import torch
 from scipy.spatial.distance import cdist
 
+from gap_core.data.market import Market
+from gap_core.data.splits import Side, Split
+from gap_core.evaluation.constants import RANDOM_DRAWS, SCORING_BUYERS
 from gap_core.evaluation.feasibility import unseen_designs
 from gap_core.evaluation.representatives import cluster_centres, representatives
-from gap_core.market import Market
-from gap_core.schema import Table
-from gap_core.search.arena import Arena
+from gap_core.model.fitted_market import FittedMarket
 from gap_core.search.concepts import Concepts
-from gap_core.splits import Side, Split
-
-_RANDOM_DRAWS, _BUYERS = 100, 8192
 
 
 def msqe(concepts: np.ndarray, designs: np.ndarray) -> float:
-    """The mean squared difference per coordinate, over every pair of a concept and a design."""
+    """Return the mean squared difference per coordinate, over every pair of a concept and a design."""
     return float(np.mean(concepts.var(0) + designs.var(0) + (concepts.mean(0) - designs.mean(0)) ** 2))
 
 
@@ -27,24 +24,21 @@ def nearest_distance(concepts: np.ndarray, designs: np.ndarray, sales: np.ndarra
 
 
 def nearness_backtest(
-    arena: Arena, market: Market, split: Split, concepts: Concepts
+    fitted: FittedMarket, market: Market, split: Split, concepts: Concepts
 ) -> dict[str, Any] | None:
-    """None where sampling drew no concept to compare with."""
-    model = arena.model
+    """Return the paper's Table 3 and the rival sets of concepts, or None where sampling drew none to compare."""
+    model = fitted.model
     if not (concepts.feasible.rows and concepts.wanted.rows):
         return None
 
-    def vectors(designs: Table) -> torch.Tensor:
-        return model.completed(model.encode(designs))
-
     spaces = {
         "attributes": lambda designs: designs,
-        "latent": lambda designs: model.vae.posterior(designs)[0],
+        "latent": lambda designs: model.feasibility.vae.posterior(designs)[0],
     }
     accepted, feasible, everything = (
-        vectors(concepts.wanted),
-        vectors(concepts.feasible),
-        vectors(market.designs),
+        model.encode_complete(concepts.wanted),
+        model.encode_complete(concepts.feasible),
+        model.encode_complete(market.designs),
     )
     table_3 = {}
     for space, project in spaces.items():
@@ -54,13 +48,13 @@ def nearness_backtest(
 
     points, pool, designs = (each.double().cpu().numpy() for each in (accepted, feasible, everything))
     unseen, existing, training = unseen_designs(model, split), split.designs(Side.FIT), split.training_rows
-    sales = np.bincount(market.choice, market.weight, len(designs))[unseen] + 1e-9
-    known_sales = np.bincount(market.choice[training], market.weight[training], len(designs))[existing] + 1e-9
-    contest = arena.contest.among(arena.contest.crowd.sample(_BUYERS))
-    shares = contest.shares(model.choice.demand.offers(accepted)).cpu().numpy()
-    offers = model.choice.demand.offers(feasible)
+    sales = market.sales()[unseen] + 1e-9
+    known_sales = market.sales(training)[existing] + 1e-9
+    simulator = fitted.simulator.sample(SCORING_BUYERS)
+    shares = simulator.shares(model.demand.value(accepted)).cpu().numpy()
+    valuations = model.demand.value(feasible)
     # A predicted share is a median. Sales add up by the mean, which is higher where appeal is less certain.
-    mean_shares = contest.shares(offers) * (offers.spread**2 / 2).exp()
+    mean_shares = simulator.shares(valuations) * (valuations.spread**2 / 2).exp()
     chosen = representatives(model, pool, mean_shares.double().cpu().numpy())
     rivals = {
         "representatives": chosen,
@@ -74,7 +68,7 @@ def nearness_backtest(
 
     rng = np.random.default_rng(0)
     by_chance = np.mean(
-        [figures(pool[rng.permutation(len(pool))[: len(chosen)]]) for _ in range(_RANDOM_DRAWS)], 0
+        [figures(pool[rng.permutation(len(pool))[: len(chosen)]]) for _ in range(RANDOM_DRAWS)], 0
     )
     measured = {name: figures(rival) for name, rival in rivals.items()} | {"random": by_chance}
     names = ("msqe", "nearest", "msqe_ratio", "nearest_ratio")

@@ -7,11 +7,10 @@ import torch
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
+from gap_core.evaluation.constants import CLUSTER_COUNTS, REPRESENTATIVES
 from gap_core.model.gap_model import GapModel
 from gap_core.search.space import Constraints, DesignSpace
 
-REPRESENTATIVES = 30
-_CLUSTER_COUNTS = (15, 30, 45, 60, 120)
 _SWEEPS = 3
 
 
@@ -24,10 +23,10 @@ def cluster_centres(points: np.ndarray, weights: np.ndarray, count: int, attempt
 
 
 def representatives(model: GapModel, concepts: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """Of the clusters' centres made into feasible designs, those that leave `concepts` nearest to one, by share."""
-    centres = np.concatenate([cluster_centres(concepts, shares, count) for count in _CLUSTER_COUNTS])
+    """Round clusters' centres into feasible designs, and pick those that leave the wanted `concepts` nearest to one."""
+    centres = np.concatenate([cluster_centres(concepts, shares, count) for count in CLUSTER_COUNTS])
     designs = DesignSpace(model, Constraints()).realize(torch.as_tensor(centres))[1]
-    feasible = designs[model.feasibility.judge(designs)[1]].cpu().numpy()
+    feasible = designs[model.feasibility.judge(designs).feasible].cpu().numpy()
     candidates = np.concatenate([feasible, concepts[np.argsort(-shares, kind="stable")[:REPRESENTATIVES]]])
     count = min(REPRESENTATIVES, len(concepts))
     distances = torch.cdist(torch.as_tensor(concepts).float(), torch.as_tensor(candidates).float()).numpy()
@@ -35,7 +34,7 @@ def representatives(model: GapModel, concepts: np.ndarray, shares: np.ndarray) -
 
 
 def covering(distances: np.ndarray, weights: np.ndarray, count: int) -> list[int]:
-    """The columns with the least weighted distance from each row to its nearest.
+    """Return the columns with the least weighted distance from each row to its nearest.
 
     They are picked greedily, and then each in turn is picked again given the others.
     """

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from statistics import fmean, stdev
 from typing import Any
 
-from gap_core.splits import random_seed
+from gap_core.data.splits import random_seed
 
 # Name: (label, path within a study's metrics).
 FIGURES: dict[str, tuple[str, str]] = {

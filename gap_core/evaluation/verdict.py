@@ -3,21 +3,22 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from gap_core.evaluation import constants
 from gap_core.evaluation.summary import figures_of
 from gap_core.planning.prose import share_text
 
-LEAST_GAIN = 0.005  # nats
+BASELINES = {"logistic": "logistic regression", "paper": "the paper's method"}
 Metrics = Mapping[str, Any]
 Finding = dict[str, str]
 
 
 def needed_gain(error: float) -> float:
-    """The least gain in log-loss that is neither noise nor trivial."""
-    return max(LEAST_GAIN, 2 * error)
+    """Return the least gain in log-loss that is neither noise nor trivial."""
+    return max(constants.LEAST_GAIN, 2 * error)
 
 
 def gain_over_popularity(metrics: Metrics) -> Mapping[str, float]:
-    """On the test buyers, or on the validation buyers where the split has no others."""
+    """Return the gain on the test buyers, or on the validation buyers where the split has no others."""
     choice = (metrics["backtest"] or {}).get("choice")
     return choice["models"]["popularity"] if choice else metrics["training"]
 
@@ -56,7 +57,7 @@ def _signal(metrics: Metrics) -> Finding:
         margin = f"{gain:.3f} nats of log-loss better than a popularity count"
         return _finding("good", f"Buyers' attributes predict what they choose: {margin}.")
     outcome = f"loses by {-gain:.3f} nats to" if gain <= -needed else "does no better than"
-    subject = "The paper's method" if metrics["settings"]["model"]["method"] == "paper" else "The model"
+    subject = BASELINES.get(metrics["settings"]["model"]["method"], "the model").capitalize()
     return _finding(
         "bad",
         "Buyers' attributes carry no signal that this model can use.",
@@ -66,7 +67,7 @@ def _signal(metrics: Metrics) -> Finding:
 
 def _baselines(metrics: Metrics) -> Iterator[Finding]:
     choice = (metrics["backtest"] or {}).get("choice")
-    for name, label in (("logistic", "logistic regression"), ("paper", "the paper's method")):
+    for name, label in BASELINES.items():
         if not choice or name == metrics["settings"]["model"]["method"]:
             continue
         gain = choice["models"][name]["gain"]
@@ -107,9 +108,11 @@ def _shares(figures: Mapping[str, float], where: str) -> Finding:
         figures.get("rank_correlation"),
     )
     tone, advice = "good", ""
-    if factor > 3 or (order is not None and order < 0.2):
+    if factor > constants.UNRELIABLE_FACTOR or (
+        order is not None and order < constants.UNRELIABLE_CORRELATION
+    ):
         tone, advice = "bad", "Do not rely on the shares."
-    elif factor >= min(2, plain):
+    elif factor >= min(constants.ROUGH_FACTOR, plain):
         tone, advice = "warn", "Treat each share as a rough guide."
     return _finding(
         tone,
@@ -122,7 +125,7 @@ def _shares(figures: Mapping[str, float], where: str) -> Finding:
 
 def _coverage(coverage: float, designs: int) -> Finding:
     held = f"The 80% intervals held the actual share {coverage:.0%} of the time"
-    if coverage >= 0.7:
+    if coverage >= constants.GOOD_COVERAGE:
         return _finding("good", f"{held}.")
     if coverage >= 0.8 - 2 * (0.8 * 0.2 / designs) ** 0.5:
         return _finding("warn", f"{held}: low, though with so few designs that may be chance.")

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from gap_core.config.market_file import Layout
+from gap_core.data.tables import Kind
 from gap_core.errors import InputError
 from gap_core.ingest.source import Source
 from gap_core.io.text import find_name, fold, spell
-from gap_core.schema import Kind
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from gap_core.data.tables import Table
 from gap_core.errors import InputError
 from gap_core.ingest.assignment import Assignment
 from gap_core.ingest.column import Column
@@ -18,8 +19,7 @@ from gap_core.ingest.notes import BOOKKEEPING, PERSONAL, Notes
 from gap_core.ingest.personal import find_buyer_id, is_personal, named_as_personal
 from gap_core.ingest.source import PREVIEW_ROWS, Source
 from gap_core.io.text import counted, fold, spoken
-from gap_core.market import StoredColumns
-from gap_core.schema import Table
+from gap_core.storage.market import StoredColumns
 
 Store = StoredColumns | dict[str, np.ndarray]
 _MOST_PREVIEWED = 40
@@ -36,7 +36,7 @@ def guess_buyer_id(purchases: Source, names: Sequence[str], design_key: Sequence
 
 
 @dataclass(frozen=True)
-class Buyers:
+class BuyerColumns:
     purchases: Source
     roles: Assignment
     id_columns: list[str]
@@ -44,7 +44,7 @@ class Buyers:
     anonymous: np.ndarray  # the rows that have none
 
     @classmethod
-    def identify(cls, purchases: Source, roles: Assignment, notes: Notes) -> "Buyers":
+    def identify(cls, purchases: Source, roles: Assignment, notes: Notes) -> "BuyerColumns":
         id_columns = roles.buyer_id
         unvouched = [name for name in roles.buyer_attributes if fold(name) not in roles.keep]
         if not id_columns and (found := guess_buyer_id(purchases, unvouched, roles.purchase_key)):

@@ -9,13 +9,13 @@ from typing import NoReturn
 import numpy as np
 import polars as pl
 
+from gap_core.data.tables import MISSING_CODE
 from gap_core.errors import InputError
 from gap_core.ingest.piece import Piece
 from gap_core.io.dates import are_dates, days_from_numbers, parse_dates
 from gap_core.io.numerals import CellError, is_currency, parse_numbers
 from gap_core.io.text import BLANKS, PLACEHOLDERS, clean, fold, natural_order, words
 from gap_core.io.units import in_one_unit
-from gap_core.schema import MISSING_CODE
 
 _DATE_CURE = 'Write dates as 2024-01-31; or, if these are labels, make the type "categorical".'
 _NAMED_AS_DATE = re.compile(r"\b(date|datum|dob)\b|(ed|bought|sold|born) on$")

@@ -10,6 +10,8 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
+from gap_core.data.market import Roles
+from gap_core.data.tables import BOOLEAN_LEVELS, MISSING_CODE, Attribute, Table
 from gap_core.errors import InputError
 from gap_core.ingest.amounts import fits_name, read_amounts
 from gap_core.ingest.column import Column, recode
@@ -21,8 +23,6 @@ from gap_core.ingest.periods import read_times
 from gap_core.ingest.piece import widened
 from gap_core.ingest.source import Source
 from gap_core.io.text import BLANKS, PLACEHOLDERS, TRUTHS, Lookup, counted, fold, listed
-from gap_core.market import Roles
-from gap_core.schema import BOOLEAN_LEVELS, MISSING_CODE, Attribute, Table
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from gap_core.data.tables import Attribute, Table
 from gap_core.ingest.keys import hash_labels, mix
-from gap_core.schema import Attribute, Table
 
 _BLOCK = 2**15  # rows whose temporaries stay in the cache
 _JOINT_TERMS = 4096

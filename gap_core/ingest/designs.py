@@ -6,6 +6,7 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
+from gap_core.data.tables import MISSING_CODE, Table
 from gap_core.errors import InputError, suggestion
 from gap_core.ingest.assignment import Assignment
 from gap_core.ingest.column import Column, recode
@@ -17,7 +18,6 @@ from gap_core.ingest.piece import widened
 from gap_core.ingest.source import Source
 from gap_core.io.limits import MAX_DESIGNS, MIN_DESIGNS, require_at_most
 from gap_core.io.text import Lookup, counted, fold, listed
-from gap_core.schema import MISSING_CODE, Table
 
 
 @dataclass(frozen=True)

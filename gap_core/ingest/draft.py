@@ -11,6 +11,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from gap_core.config.market_file import Layout, check_name
+from gap_core.data.market import Market
+from gap_core.data.tables import Attribute
 from gap_core.errors import InputError
 from gap_core.ingest.guessing import (
     buyer_id,
@@ -26,8 +28,7 @@ from gap_core.ingest.purchases import build_market
 from gap_core.ingest.source import Source
 from gap_core.io.formats import find_files, split_sheet
 from gap_core.io.text import counted, fold, listed
-from gap_core.market import Market, StoredColumns
-from gap_core.schema import Attribute
+from gap_core.storage.market import StoredColumns
 
 _ROLES = {
     "buyer_id": ("household", "a buyer's rows never straddle training and test"),

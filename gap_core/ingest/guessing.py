@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from gap_core.data.tables import Table
 from gap_core.errors import InputError
 from gap_core.ingest.buyers import guess_buyer_id
 from gap_core.ingest.column import Column
@@ -18,7 +19,6 @@ from gap_core.ingest.personal import is_personal
 from gap_core.ingest.source import Source
 from gap_core.io.limits import MAX_DESIGNS, MIN_DESIGNS
 from gap_core.io.text import Lookup, listed, spoken
-from gap_core.schema import Table
 
 # Patterns for a name's words, joined by spaces. Within a role, the likelier come first.
 _DESIGN_WORDS = (

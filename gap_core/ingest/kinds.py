@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gap_core.data.tables import BOOLEAN_LEVELS, MISSING_CODE, Attribute, Kind
 from gap_core.ingest.amounts import holds_amounts, is_scale, may_be_names, read_amounts
 from gap_core.ingest.column import Column, ColumnError, recode
 from gap_core.ingest.notes import CONSTANT, EMPTY, FREE_TEXT, OPTIONS, ROW_ID, SCALE, Notes, Remark
 from gap_core.ingest.options import listed_options, read_option, tick_box
 from gap_core.io.limits import MAX_LEVELS, require_at_most
 from gap_core.io.text import BLANKS, PLACEHOLDERS, TRUTHS, counted, fold, listed, spoken, words
-from gap_core.schema import BOOLEAN_LEVELS, MISSING_CODE, Attribute, Kind
 
 _POSTCODE_WORDS = frozenset(["zip", "zipcode", "postcode", "postal", "plz", "insee", "fips", "tract"])
 _PLACE = re.compile(

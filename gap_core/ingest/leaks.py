@@ -13,8 +13,8 @@ from statistics import median
 
 import numpy as np
 
+from gap_core.data.tables import Attribute, Table
 from gap_core.io.text import Lookup, spoken, words
-from gap_core.schema import Attribute, Table
 
 SAMPLE_ROWS = 10_000
 FIXED = {"real": 0.9, "binary": 0.97, "categorical": 0.9}  # of the variance, explained by the design

@@ -5,9 +5,9 @@ from collections import Counter
 
 import numpy as np
 
+from gap_core.data.tables import BOOLEAN_LEVELS, MISSING_CODE, Attribute
 from gap_core.ingest.column import Column, recode
 from gap_core.io.text import BLANKS, TRUTHS, clean, fold
-from gap_core.schema import BOOLEAN_LEVELS, MISSING_CODE, Attribute
 
 MOST_OPTIONS = 50
 _FEWEST_MENTIONS = 3  # an answer that is rarer was written in by hand

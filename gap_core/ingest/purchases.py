@@ -9,9 +9,13 @@ from typing import Any
 import numpy as np
 
 from gap_core.config.market_file import Layout, MarketSpec, check_name
+from gap_core.data.buyers import Buyers
+from gap_core.data.designs import Designs
+from gap_core.data.market import Market, Roles
+from gap_core.data.tables import Attribute, Table
 from gap_core.errors import InputError
 from gap_core.ingest.assignment import Assignment, assign_roles
-from gap_core.ingest.buyers import Buyers, Store
+from gap_core.ingest.buyers import BuyerColumns, Store
 from gap_core.ingest.column import all_at_once
 from gap_core.ingest.copies import RowHasher, renumbered_copies
 from gap_core.ingest.designs import Catalogue
@@ -22,8 +26,7 @@ from gap_core.ingest.other_kinds import refuse_other_kinds
 from gap_core.ingest.periods import read_times
 from gap_core.ingest.source import Source
 from gap_core.io.text import counted
-from gap_core.market import Market, Roles, StoredColumns, check_market_folder, move_market
-from gap_core.schema import Attribute, Table
+from gap_core.storage.market import StoredColumns, check_market_folder, load_market, move_market, save_market
 
 
 def ingest(spec: MarketSpec, folder: Path) -> Market:
@@ -37,9 +40,9 @@ def ingest(spec: MarketSpec, folder: Path) -> Market:
         designs = Source.open(spec.files(spec.designs), "designs", scratch, needed) if spec.designs else None
         staged = scratch / "market"
         market = build_market(spec.name, spec, purchases, designs, StoredColumns(staged / "buyers"), Notes())
-        market.save(staged)
+        save_market(market, staged)
         move_market(staged, folder)
-    return Market.load(folder)
+    return load_market(folder)
 
 
 @contextmanager
@@ -90,7 +93,7 @@ def build_market(
     period, is_date = _periods(purchases, roles)
     first, last = catalogue.availability(roles, is_date)
     _check_availability(purchases, roles, (period < first[choice]) | (period > last[choice]), notes)
-    buyers = Buyers.identify(purchases, roles, notes)
+    buyers = BuyerColumns.identify(purchases, roles, notes)
     design_table = _design_table(catalogue, buyers, notes)
     if unsold := len(design_ids) - int(np.count_nonzero(np.bincount(choice))):
         notes.add(f"Still in the market, though nobody bought them: {counted(unsold, 'design')}.")
@@ -104,23 +107,18 @@ def build_market(
     design = Attribute("(design)", "categorical", tuple(design_ids))
     keys = _keys(buyers, buyer_table, hasher, design, choice, period, notes)
     unknown = {**purchases.unknown, **catalogue.source.unknown}
-    return Market(
+    return Market.of_purchases(
         name=name,
         roles=Roles(roles.design_key, roles.price, roles.brand, roles.period, is_date, unknown),
-        buyers=buyer_table,
-        designs=design_table,
-        design_ids=design_ids,
-        choice=choice,
-        weight=weight,
-        buyer_key=keys,
+        designs=Designs.of(design_table, design_ids, (first, last)),
+        buyers=Buyers.of(buyer_table, weight, keys),
+        bought=choice,
         period=period,
-        available_from=first,
-        available_until=last,
         notes=notes.sentences(),
     )
 
 
-def _design_table(catalogue: Catalogue, buyers: Buyers, notes: Notes) -> Table:
+def _design_table(catalogue: Catalogue, buyers: BuyerColumns, notes: Notes) -> Table:
     """If the designs are refused, the same message names what would be refused among the buyers."""
     try:
         return catalogue.attributes(buyers.roles, notes)
@@ -135,7 +133,7 @@ def _design_table(catalogue: Catalogue, buyers: Buyers, notes: Notes) -> Table:
 
 
 def _keys(
-    buyers: Buyers,
+    buyers: BuyerColumns,
     table: Table,
     hasher: RowHasher,
     design: Attribute,

@@ -6,6 +6,10 @@ import numpy as np
 
 from gap_core.config.market_file import DatedSplitRule
 from gap_core.config.settings import SplitRule, Value
+from gap_core.data.constants import HELD_OUT_FRACTION
+from gap_core.data.market import Market
+from gap_core.data.splits import Side, Split, random_designs, random_seed, split_choices
+from gap_core.data.tables import BOOLEAN_LEVELS, Attribute, Table
 from gap_core.errors import InputError, suggestion
 from gap_core.ingest.amounts import fits_name
 from gap_core.ingest.periods import is_year, show_period
@@ -14,9 +18,6 @@ from gap_core.io.limits import MIN_FITTED_DESIGNS
 from gap_core.io.numerals import CellError, NumberStyle, parse_numbers
 from gap_core.io.text import TRUTHS, Lookup, clean, counted, find_name, fold, spell
 from gap_core.io.units import in_one_unit
-from gap_core.market import Market
-from gap_core.schema import BOOLEAN_LEVELS, Attribute, Table
-from gap_core.splits import Side, Split, random_designs, random_seed, split_purchases
 
 
 def find_attribute(attributes: Sequence[Attribute], name: str) -> Attribute:
@@ -90,20 +91,21 @@ def make_split(market: Market, name: str, rule: SplitRule | None = None) -> Spli
             raise InputError(f"The split '{name}' of '{market.name}': {error}") from None
         design_side[held_out] = Side.TEST
     elif random_seed(name) is not None:
-        tenth = max(2, round(count / 10))
-        design_side = random_designs(market, name, test=tenth - tenth // 2, validation=tenth // 2)
+        held = max(2, round(count * HELD_OUT_FRACTION))
+        design_side = random_designs(market, name, test=held - held // 2, validation=held // 2)
     elif name != "all":
         raise InputError(f"There is no split '{name}'. {suggestion(name, ['all', 'random-0'])}")
-    split = split_purchases(market, name, design_side, launched_from)
+    split = split_choices(market, name, design_side, launched_from)
     _check_split(market, split, rule)
     return split
 
 
 def _segment(market: Market, conditions: Mapping[str, Value | list[Value]]) -> np.ndarray:
     """Conditions may also name designs by a one-column id."""
-    designs, key = market.designs, market.roles.design_id
+    designs: Table = market.designs
+    key = market.roles.design_id
     if len(key) == 1 and key[0] not in designs.columns:
-        attributes = (*designs.attributes, Attribute(key[0], "categorical", tuple(market.design_ids)))
+        attributes = (*designs.attributes, Attribute(key[0], "categorical", tuple(market.designs.ids)))
         designs = Table(attributes, {**designs.columns, key[0]: np.arange(designs.rows)}, designs.rows)
     return matching_rows(designs, conditions)
 
@@ -127,9 +129,9 @@ def _on_period_scale(market: Market, rule: SplitRule, launched_from: float) -> f
 def _launches(market: Market) -> np.ndarray:
     """When each design came on offer: as stated, else at its first purchase, else before all periods."""
     first_sale = np.full(market.designs.rows, np.inf)
-    np.minimum.at(first_sale, market.choice, market.period)
+    np.minimum.at(first_sale, market.choices.design, market.choices.period)
     first_sale[np.isinf(first_sale)] = -np.inf
-    return np.where(np.isfinite(market.available_from), market.available_from, first_sale)
+    return np.where(np.isfinite(market.designs.available_from), market.designs.available_from, first_sale)
 
 
 def _check_split(market: Market, split: Split, rule: SplitRule | None) -> None:
@@ -139,7 +141,7 @@ def _check_split(market: Market, split: Split, rule: SplitRule | None) -> None:
     if split.launched_from is not None:
         span = [
             show_period(end, market.roles.period_is_date)
-            for end in (market.period.min(), market.period.max())
+            for end in (market.choices.period.min(), market.choices.period.max())
         ]
         cure = f"The purchases run from {span[0]} to {span[1]}: change its `launched_from`."
     if rule and left == market.designs.rows:
@@ -147,7 +149,7 @@ def _check_split(market: Market, split: Split, rule: SplitRule | None) -> None:
     if left < MIN_FITTED_DESIGNS:
         outcome = f"leaves only {counted(left, 'design')}" if left else "holds out every design, leaving none"
         raise InputError(f"{subject} {outcome} to learn from. {cure}")
-    weight = np.bincount(split.row_side, market.weight, minlength=len(Side))
+    weight = np.bincount(split.row_side, market.weights(), minlength=len(Side))
     if rule and not weight[Side.ENTRANT]:
         raise InputError(f"{subject} holds out only designs that nobody bought, so it tests nothing. {cure}")
     if not (weight[Side.FIT] and weight[Side.VALIDATION]):

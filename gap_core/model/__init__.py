@@ -1,1 +1,1 @@
-"""The choice and feasibility models, and their training. Needs only torch and NumPy."""
+"""A whole fitted model: the choice of method, demand and feasibility together, and the market that they face."""

@@ -7,32 +7,31 @@ from typing import Any
 
 import numpy as np
 
+from gap_core.data.tables import BOOLEAN_LEVELS, Attribute
 from gap_core.ingest.personal import is_personal
-from gap_core.schema import BOOLEAN_LEVELS, Attribute
-from gap_core.search.arena import Arena
-
-_LEAST_DIFFERENCE = 0.03  # standard deviations
-_LEAST_LEVEL_SHARE = 0.01
-_FEWEST_PEOPLE = 10  # behind a trait that is reported
+from gap_core.model.fitted_market import FittedMarket
+from gap_core.planning.constants import FEWEST_PEOPLE, LEAST_DIFFERENCE, LEAST_LEVEL_SHARE
 
 
-def buyer_profiles(arena: Arena, probabilities: np.ndarray, most: int = 5) -> list[list[dict[str, Any]]]:
-    """For each column of `probabilities` [buyers, designs], the largest standardized differences from the market."""
-    weight = arena.panel.weight[arena.rows].astype(np.float64)
+def buyer_profiles(
+    fitted: FittedMarket, probabilities: np.ndarray, most: int = 5
+) -> list[list[dict[str, Any]]]:
+    """For each column of `probabilities` [buyers, designs], list how its buyers differ the most from the market."""
+    table, weight = fitted.buyers.attributes, fitted.buyers.weight[fitted.rows].astype(np.float64)
     weights = np.vstack([weight, probabilities.T * weight])
     found: list[list[dict[str, Any]]] = [[] for _ in weights[1:]]
-    for attribute in arena.panel.buyers.attributes:
-        values = arena.panel.buyers.columns[attribute.name][arena.rows]
+    for attribute in table.attributes:
+        values = table.columns[attribute.name][fitted.rows]
         compare = _compare_reals if attribute.kind == "real" else _compare_levels
         for traits, trait in zip(found, compare(attribute, values, weights), strict=False):
-            if abs(trait["difference"]) >= _LEAST_DIFFERENCE:
+            if abs(trait["difference"]) >= LEAST_DIFFERENCE:
                 traits.append({"attribute": attribute.name} | trait)
 
     @cache
     def describes_many(name: str, level: str | None) -> bool:
-        attribute, values = arena.panel.buyers.attribute(name), arena.panel.buyers.columns[name][arena.rows]
+        attribute, values = table.attribute(name), table.columns[name][fitted.rows]
         has_it = values == values if level is None else values == attribute.levels.index(level)
-        return arena.panel.people(arena.rows[has_it]) >= _FEWEST_PEOPLE and not is_personal(
+        return fitted.buyers.people(fitted.rows[has_it]) >= FEWEST_PEOPLE and not is_personal(
             name, attribute.levels
         )
 
@@ -63,7 +62,7 @@ def _compare_levels(attribute: Attribute, codes: np.ndarray, weights: np.ndarray
     bins, size = codes.astype(np.intp) + 1, len(attribute.levels) + 1
     market, *mixes = (np.bincount(bins, weight, size)[1:] / weight.sum() for weight in weights)
     for mix in mixes if attribute.levels else ():
-        differences = (mix - market) / np.sqrt(market * (1 - market) + 1e-9) * (market >= _LEAST_LEVEL_SHARE)
+        differences = (mix - market) / np.sqrt(market * (1 - market) + 1e-9) * (market >= LEAST_LEVEL_SHARE)
         code = 1 if attribute.levels == BOOLEAN_LEVELS else int(differences.argmax())
         figures = {"buyers": mix[code], "market": market[code], "difference": differences[code]}
         yield {"level": attribute.levels[code]} | {name: float(figure) for name, figure in figures.items()}

@@ -9,12 +9,12 @@ import numpy as np
 
 from gap_core.config.scenario_file import Scenario
 from gap_core.config.settings import Value
+from gap_core.data.tables import MISSING_CODE, Attribute, Table
 from gap_core.errors import InputError, suggestion
 from gap_core.ingest.conform import refuse_slipped_prices
 from gap_core.ingest.segments import find_attribute, parse_value
 from gap_core.io.text import fold, spell
-from gap_core.schema import MISSING_CODE, Attribute, Table
-from gap_core.search.arena import Arena
+from gap_core.model.fitted_market import FittedMarket
 
 BASED_ON = "based_on"
 
@@ -27,23 +27,23 @@ class Changes:
     dropped: list[int]
 
     @classmethod
-    def of(cls, scenario: Scenario, arena: Arena, gaps: Table) -> Self:
-        ids = list(arena.design_ids)
+    def of(cls, scenario: Scenario, fitted: FittedMarket, gaps: Table) -> Self:
+        ids = list(fitted.designs.ids)
         designs: dict[int, Table] = {}
         dropped = [_find_design(ids, name) for name in scenario.drop]
         for name, values in scenario.edit.items():
             if (index := _find_design(ids, name)) in (*designs, *dropped):
                 raise InputError(f"'{ids[index]}' is changed twice. Edit it once, or drop it.")
-            designs[index] = _named(name, arena.designs.take(np.array([index])), values, arena)
+            designs[index] = _named(name, fitted.designs.take(np.array([index])), values, fitted)
         for name, values in scenario.add.items():
             if fold(name) in map(fold, ids):
                 raise InputError(
                     f"'{name}' is added, but a design has that id already. Give it another, or use [edit]."
                 )
             own = {key: value for key, value in values.items() if key != BASED_ON}
-            designs[len(ids)] = _named(name, _base(values.get(BASED_ON), arena, gaps), own, arena)
+            designs[len(ids)] = _named(name, _base(values.get(BASED_ON), fitted, gaps), own, fitted)
             ids.append(name)
-        return cls(ids, len(arena.design_ids), designs, dropped)
+        return cls(ids, len(fitted.designs.ids), designs, dropped)
 
     def kind(self, index: int) -> str:
         if index in self.designs:
@@ -51,20 +51,20 @@ class Changes:
         return "dropped" if index in self.dropped else "none"
 
 
-def _base(based_on: Value | None, arena: Arena, gaps: Table) -> Table:
+def _base(based_on: Value | None, fitted: FittedMarket, gaps: Table) -> Table:
     if based_on is None:
-        return _blank_design(arena.designs.attributes)
+        return _blank_design(fitted.designs.attributes)
     index = _find_design(
-        [*arena.design_ids, *(f"gap-{rank + 1}" for rank in range(gaps.rows))], spell(based_on)
+        [*fitted.designs.ids, *(f"gap-{rank + 1}" for rank in range(gaps.rows))], spell(based_on)
     )
-    count = arena.designs.rows
-    return arena.designs.take(np.array([index])) if index < count else gaps.take(np.array([index - count]))
+    count = fitted.designs.rows
+    return fitted.designs.take(np.array([index])) if index < count else gaps.take(np.array([index - count]))
 
 
-def _named(name: str, design: Table, values: Mapping[str, Value], arena: Arena) -> Table:
+def _named(name: str, design: Table, values: Mapping[str, Value], fitted: FittedMarket) -> Table:
     try:
-        changed = _changed(design, values, arena.roles.price)
-        refuse_slipped_prices(changed, arena.designs, arena.roles.price)
+        changed = _changed(design, values, fitted.roles.price)
+        refuse_slipped_prices(changed, fitted.designs, fitted.roles.price)
         return changed
     except InputError as error:
         raise InputError(f"'{name}': {error}") from None

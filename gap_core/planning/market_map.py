@@ -6,47 +6,49 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gap_core.data.tables import Table
+from gap_core.model.fitted_market import FittedMarket
+from gap_core.planning.constants import MAP_BUYERS
 from gap_core.planning.reasons import leverage, main_attributes
-from gap_core.schema import Table
-from gap_core.search.arena import Arena
 from gap_core.search.concepts import Concepts
 
-_ATTRIBUTE_AXES, _DEMAND_POINTS, _BUYERS = 8, 1000, 8192
+_ATTRIBUTE_AXES, _DEMAND_POINTS = 8, 1000
 
 
-def market_map(arena: Arena, concepts: Concepts) -> dict[str, Any]:
+def market_map(fitted: FittedMarket, concepts: Concepts) -> dict[str, Any]:
     """Each layer has a list of values for each axis: two principal components, then the main real attributes."""
-    model, existing = arena.model, arena.ruler.existing
+    model, existing = fitted.model, fitted.distance.existing
     encoder, centre = model.encoders.designs, existing.mean(0)
     components = torch.linalg.svd(existing - centre, full_matrices=False).Vh[:2]
-    landmarks = concepts.gaps if concepts.gaps.rows else arena.designs
-    ranked = main_attributes(arena, leverage(arena, model.encode(landmarks)), len(encoder.attributes))
+    landmarks = concepts.gaps if concepts.gaps.rows else fitted.designs
+    ranked = main_attributes(fitted, leverage(fitted, model.encode(landmarks)), len(encoder.attributes))
     reals = [
         name for name in ranked if encoder.attribute(name).kind == "real" and not encoder.real(name).allowed
     ]
     reals = reals[:_ATTRIBUTE_AXES]
 
     def layer(designs: Table, shares: Tensor) -> dict[str, Any]:
-        vectors = model.completed(model.encode(designs))
+        vectors = model.encode_complete(designs)
         values = [*((vectors - centre) @ components.T).T.double().round(decimals=3).tolist()]
         values += [[designs.label(name, row) for row in range(designs.rows)] for name in reals]
         return {"share": [float(f"{share:.3g}") for share in shares.tolist()], "values": values}
 
     def demand(designs: Table) -> Tensor:
-        contest = arena.contest.among(arena.contest.crowd.sample(_BUYERS))
-        return contest.shares(model.choice.demand.offers(model.encode(designs)))
+        simulator = fitted.simulator.sample(MAP_BUYERS)
+        return simulator.shares(model.value(designs))
 
     def loadings(component: Tensor) -> list[str]:
-        weights = model.vae.layout.by_attribute(component**2).argsort(descending=True, stable=True)[:3]
+        weights = model.layout.by_attribute(component**2).argsort(descending=True, stable=True)[:3]
         return [encoder.attributes[place].name for place in weights.tolist()]
 
     feasible = concepts.feasible.take(np.arange(min(concepts.feasible.rows, _DEMAND_POINTS)))
     feasible = feasible if feasible.rows else landmarks
-    gap_shares = arena.contest.shares(model.choice.demand.offers(model.encode(concepts.gaps)))
+    gap_shares = fitted.simulator.shares(model.value(concepts.gaps))
     return {
         "axes": [{"attribute": None, "mostly": loadings(each)} for each in components]
         + [{"attribute": name} for name in reals],
-        "designs": layer(arena.designs, arena.contest.current_shares) | {"names": list(arena.design_ids)},
+        "designs": layer(fitted.designs, fitted.simulator.current_shares)
+        | {"names": list(fitted.designs.ids)},
         "demand": layer(feasible, demand(feasible)),
         "gaps": layer(concepts.gaps, gap_shares),
     }

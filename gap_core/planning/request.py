@@ -5,33 +5,33 @@ from collections.abc import Mapping
 from gap_core.config.settings import SearchSettings, Value
 from gap_core.errors import InputError
 from gap_core.ingest.segments import find_attribute, matching_rows, parse_value
-from gap_core.search.arena import Arena
+from gap_core.model.fitted_market import FittedMarket
+from gap_core.planning.constants import LEAST_SEGMENT_BUYERS
 from gap_core.search.concepts import Concepts
 from gap_core.search.gaps import find_gaps
 from gap_core.search.space import Constraints
 
 Segment = Mapping[str, Value | list[Value]]
-LEAST_SEGMENT_BUYERS = 20
 
 
-def search_gaps(arena: Arena, settings: SearchSettings) -> Concepts:
-    return find_gaps(arena, settings, _constraints(arena, settings))
+def search_gaps(fitted: FittedMarket, settings: SearchSettings) -> Concepts:
+    return find_gaps(fitted, settings, _constraints(fitted, settings))
 
 
-def within_segment(arena: Arena, segment: Segment | None) -> Arena:
+def within_segment(fitted: FittedMarket, segment: Segment | None) -> FittedMarket:
     if not segment:
-        return arena
-    chosen = matching_rows(arena.panel.buyers, segment)
-    if (count := int(arena.panel.people(arena.rows[chosen[arena.rows]]))) < LEAST_SEGMENT_BUYERS:
+        return fitted
+    chosen = matching_rows(fitted.buyers.attributes, segment)
+    if (count := int(fitted.buyers.people(fitted.rows[chosen[fitted.rows]]))) < LEAST_SEGMENT_BUYERS:
         conditions = ", ".join(f"{name} = {value}" for name, value in segment.items())
         raise InputError(
             f"Only {count} of the study's buyers have {conditions}: too few to judge by. Widen the segment."
         )
-    return arena.segment(chosen)
+    return fitted.segment(chosen)
 
 
-def _constraints(arena: Arena, settings: SearchSettings) -> Constraints:
-    attributes, roles = arena.model.encoders.designs.attributes, arena.roles
+def _constraints(fitted: FittedMarket, settings: SearchSettings) -> Constraints:
+    attributes, roles = fitted.model.encoders.designs.attributes, fitted.roles
     fixed = list(settings.fix.items())
     if settings.objective == "revenue" and roles.price is None:
         raise InputError(

@@ -1,4 +1,4 @@
-"""Source of volume: whose buyers a newcomer takes."""
+"""The source of volume, or diversion, which is whose buyers a newcomer takes."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gap_core.schema import Table
+from gap_core.data.tables import Table
 
 
 @dataclass(frozen=True)

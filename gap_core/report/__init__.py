@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gap_core.evaluation.verdict import verdict
+from gap_core.storage.results_folder import read_metrics
 
 
 def write_report(folder: Path, metrics: Mapping[str, Any]) -> None:
@@ -17,7 +18,5 @@ def write_report(folder: Path, metrics: Mapping[str, Any]) -> None:
 
 def cite_summary(folder: Path, across_splits: Mapping[str, Any] | None) -> None:
     """Rewrite the folder's metrics and report, with this summary of the market's backtests."""
-    metrics = json.loads((folder / "metrics.json").read_text(encoding="utf-8")) | {
-        "across_splits": across_splits
-    }
+    metrics = read_metrics(folder) | {"across_splits": across_splits}
     write_report(folder, metrics | {"verdict": verdict(metrics)})

@@ -2,15 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Self
 
 import numpy as np
-import torch
 
-from gap_core.model.state import flatten, rebuild
-from gap_core.schema import Attribute, Table
-from gap_core.storage import load_bundle, save_bundle
+from gap_core.data.tables import Table
 
 
 @dataclass(frozen=True)
@@ -29,11 +24,3 @@ class Concepts:
 
     def summary(self) -> dict[str, int]:
         return {**self.counts, "accepted": self.accepted.rows, "gaps": len(self.leaders)}
-
-    def save(self, folder: Path) -> None:
-        arrays: dict[str, np.ndarray] = {}
-        save_bundle(folder, "concepts", flatten(self, arrays, "concepts"), arrays)
-
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        return rebuild(*load_bundle(folder, "concepts"), (cls, Table, Attribute), torch.device("cpu"))

@@ -8,18 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gap_core.data.tables import Table
 from gap_core.errors import InputError
 from gap_core.model.gap_model import GapModel
-from gap_core.model.pairings import Pairings
-from gap_core.model.relations import Relations
-from gap_core.schema import Table
-
-_ORDERED_UP_TO = 100  # reals; among more, orderings that hold by chance outnumber the true ones
+from gap_core.search.constants import ORDERED_UP_TO, ORDERING_EVIDENCE
 
 
 @dataclass(frozen=True)
 class Constraints:
-    """By attribute name: a real's least and greatest value, or the code of a required level."""
+    """For each attribute that is named, a real's least and greatest value, or the code of a required level."""
 
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     levels: Mapping[str, int] = field(default_factory=dict)
@@ -32,7 +29,8 @@ class Constraints:
 class DesignSpace:
     def __init__(self, model: GapModel, constraints: Constraints) -> None:
         self.model, self.constraints, self.encoder = model, constraints, model.encoders.designs
-        self.layout = model.vae.layout
+        self.layout = model.layout
+        self.fixed = [self.encoder.positions[name] for name in constraints.levels]
         self.bounds = np.array([self._bounds(real.attribute.name) for real in self.encoder.reals]).reshape(
             -1, 2
         )
@@ -49,7 +47,7 @@ class DesignSpace:
                 self.forced_logits[block.start + code] = 1e4
 
     def _bounds(self, name: str) -> tuple[float, float]:
-        """What existing designs span, cut to the constraint. One wholly outside gives its nearest round value."""
+        """Cut what existing designs span to the constraint. One that lies outside gives its nearest round value."""
         real = self.encoder.real(name)
         if name not in self.constraints.ranges:
             return real.low, real.high
@@ -61,12 +59,12 @@ class DesignSpace:
         return float(np.clip(real.low, low, high)), float(np.clip(real.high, low, high))
 
     def confine(self, outputs: Tensor) -> Tensor:
-        """Decoder outputs with the reals in bounds and the required levels certain."""
+        """Put the reals of decoder outputs in bounds, and make the required levels certain."""
         reals, logits = (outputs + self.forced_logits).tensor_split([self.layout.reals], 1)
         return torch.cat([reals.clamp(self.low, self.high), logits], 1)
 
     def realize(self, vectors: Tensor) -> tuple[Table, Tensor]:
-        """Designs in the market's units, rounded, and their exact encoding: what is reported is what is scored."""
+        """Round designs in the market's units, and encode them again, so that what is reported is what is scored."""
         table = self.encoder.decode(vectors.detach().cpu().numpy())
         columns = dict(table.columns)
         reals = [real.attribute.name for real in self.encoder.reals]
@@ -83,16 +81,9 @@ class DesignSpace:
         return table, self.model.encode(table)
 
     @cached_property
-    def pairings(self) -> Pairings:
-        """Two levels that the user fixes may go together, however unusual that is."""
-        assert isinstance(self.model.feasibility, Relations)
-        fixed = [self.encoder.positions[name] for name in self.constraints.levels]
-        return self.model.feasibility.pairings.allowing(fixed)
-
-    @cached_property
     def _orderings(self) -> list[tuple[int, int]]:
         """Pairs of reals, such as city and highway mileage, that overlap yet keep their order in every design."""
-        if not 1 < self.layout.reals <= _ORDERED_UP_TO:
+        if not 1 < self.layout.reals <= ORDERED_UP_TO:
             return []
         table = self.encoder.decode(self.model.designs.cpu().numpy())
         values = np.stack([table.columns[real.attribute.name] for real in self.encoder.reals], 1)
@@ -100,7 +91,7 @@ class DesignSpace:
             values[:, :, None] > values[:, None, :] + 1e-5 * np.abs(values[:, None, :])
         ).any(0)
         strangers = np.roll(values, len(values) // 2, 0)
-        reversed_by_chance = (values[:, :, None] > strangers[:, None, :]).sum(0) >= 10
+        reversed_by_chance = (values[:, :, None] > strangers[:, None, :]).sum(0) >= ORDERING_EVIDENCE
         return [
             (int(lesser), int(greater))
             for lesser, greater in np.argwhere(~reversed_somewhere & reversed_by_chance)
@@ -113,14 +104,11 @@ class DesignSpace:
         return f"{name} = {low:g}" if low == high else f"{name} from {low:g} to {high:g}"
 
     def binding(self, rejected: Tensor) -> str:
-        """The constraint whose attribute fits worst with the rest, in the rejected concepts that came closest."""
+        """Name the constraint whose attribute fits worst with the rest, in the rejected concepts that came closest."""
         feasibility, names = self.model.feasibility, self.constraints.names
-        closest = rejected[feasibility.judge(rejected)[0].argsort()[:50]]
-        if isinstance(feasibility, Relations):
-            strain = feasibility.examine(closest)[0]
-        else:
-            strain = self.layout.by_attribute((closest - self.model.vae.reconstruct(closest)) ** 2)
-        return names[int(strain.mean(0)[[self.encoder.positions[name] for name in names]].argmax())]
+        closest = rejected[feasibility.judge(rejected).nll.argsort()[:50]]
+        misfit = feasibility.misfit(closest)
+        return names[int(misfit.mean(0)[[self.encoder.positions[name] for name in names]].argmax())]
 
     def unmet(self, binding: str) -> str:
         others = [self.describe(name) for name in self.constraints.names if name != binding]

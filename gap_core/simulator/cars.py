@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gap_core.encoding.levels import recode
-from gap_core.market import Market, Roles
-from gap_core.schema import Table
+from gap_core.data.buyers import Buyers
+from gap_core.data.designs import Designs
+from gap_core.data.market import Market, Roles
+from gap_core.data.tables import Table
+from gap_core.encoding.levels import match_levels
 from gap_core.simulator import engineering, padding, tastes
 from gap_core.simulator.engineering import Cars
 
@@ -49,7 +51,7 @@ class SimulatedMarket:
 
     def true_log_loss(self, rows: np.ndarray) -> float:
         chances = _chances(self.utilities(rows=rows))
-        return -float(np.log(chances[np.arange(len(rows)), self.market.choice[rows]]).mean())
+        return -float(np.log(chances[np.arange(len(rows)), self.market.choices.design[rows]]).mean())
 
 
 def simulate_market(
@@ -81,29 +83,20 @@ def simulate_market(
 
     car_drivers = np.column_stack([1.7 * engineering.position(cars), cars["hybrid"], cars["all_wheel_drive"]])
     buyer_drivers = np.column_stack([0.3 * tastes.traits(buyers), rng.standard_normal((rows, 4), np.float32)])
-    market = Market(
+    survey = padding.pad(
+        Table(tastes.ATTRIBUTES, buyers, rows), buyer_attributes, "survey", buyer_drivers, 1.0, seed
+    )
+    specs = padding.pad(
+        Table(engineering.ATTRIBUTES, cars, designs), design_attributes, "spec", car_drivers, 0.3, seed + 1
+    )
+    ids = [f"{engineering.BRANDS[brand]} {100 + index}" for index, brand in enumerate(cars["brand"])]
+    market = Market.of_purchases(
         name="simulated",
         roles=Roles(["model"], price="price", brand="brand"),
-        buyers=padding.pad(
-            Table(tastes.ATTRIBUTES, buyers, rows), buyer_attributes, "survey", buyer_drivers, 1.0, seed
-        ),
-        designs=padding.pad(
-            Table(engineering.ATTRIBUTES, cars, designs),
-            design_attributes,
-            "spec",
-            car_drivers,
-            0.3,
-            seed + 1,
-        ),
-        design_ids=[
-            f"{engineering.BRANDS[brand]} {100 + index}" for index, brand in enumerate(cars["brand"])
-        ],
-        choice=np.concatenate(list(choices())).astype(np.int32),
-        weight=np.ones(rows, np.float32),
-        buyer_key=np.arange(rows, dtype=np.uint64),
+        designs=Designs.of(specs, ids),
+        buyers=Buyers.of(survey, np.ones(rows, np.float32), np.arange(rows, dtype=np.uint64)),
+        bought=np.concatenate(list(choices())).astype(np.int32),
         period=np.zeros(rows),
-        available_from=np.full(designs, -np.inf),
-        available_until=np.full(designs, np.inf),
     )
     return SimulatedMarket(market, taste, appeal)
 
@@ -124,6 +117,6 @@ def _places(count: int, rng: np.random.Generator, wanted: np.ndarray, inside: bo
 
 def _cars(designs: Table) -> Cars:
     return {
-        each.name: designs.columns[each.name] if each.kind == "real" else recode(designs, each)
+        each.name: designs.columns[each.name] if each.kind == "real" else match_levels(designs, each)
         for each in engineering.ATTRIBUTES
     }

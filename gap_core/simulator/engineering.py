@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from gap_core.schema import BOOLEAN_LEVELS, Attribute
+from gap_core.data.tables import BOOLEAN_LEVELS, Attribute
 
 Cars = Mapping[str, np.ndarray]
 

@@ -15,10 +15,10 @@ from gap_core.simulator.cars import SimulatedMarket
 def write_tables(simulated: SimulatedMarket, folder: Path) -> None:
     """Write `purchases.parquet` and `designs.csv`. Other tables of those names may be real, and are refused."""
     market = simulated.market
-    ids = pl.Series("model", market.design_ids)
+    ids = pl.Series("model", market.designs.ids)
     tables = {
         "designs.csv": to_frame(market.designs).insert_column(0, ids),
-        "purchases.parquet": to_frame(market.buyers).insert_column(0, ids.gather(market.choice)),
+        "purchases.parquet": to_frame(market.buyers).insert_column(0, ids.gather(market.choices.design)),
     }
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder) as scratch:

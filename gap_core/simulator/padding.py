@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from gap_core.schema import BOOLEAN_LEVELS, Attribute, Table
+from gap_core.data.tables import BOOLEAN_LEVELS, Attribute, Table
 
 _LEVELS = ("a", "b", "c", "d", "e")
 

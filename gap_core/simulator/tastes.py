@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from gap_core.schema import BOOLEAN_LEVELS, Attribute
+from gap_core.data.tables import BOOLEAN_LEVELS, Attribute
 from gap_core.simulator.engineering import BRANDS, Cars, position
 
 ATTRIBUTES = (

@@ -9,11 +9,12 @@ from click.testing import CliRunner
 
 from gap_assets import markets
 from gap_assets.cli import main
-from gap_assets.home import Home, read_metrics
+from gap_assets.home import Home
 from gap_assets.launch import Launcher, open_instance
 from gap_core.config.market_file import read_market_file
 from gap_core.simulator.cars import simulate_market
 from gap_core.simulator.files import write_market
+from gap_core.storage.results_folder import read_metrics
 
 PAPER = 'method = "paper"\n'  # Several times quicker on a tiny market.
 FAST = f"\n[model]\n{PAPER}epochs = 3\n\n[search]\nsamples = 300\ngaps = 3\n"

@@ -9,9 +9,9 @@ import torch
 from gap_assets import assets, steps
 from gap_assets.launch import open_instance
 from gap_core import results
+from gap_core.data.splits import Side
 from gap_core.errors import InputError
 from gap_core.ingest import purchases, segments
-from gap_core.splits import Side, Split
 from tests.gap_assets.project import FIRST_PURCHASES
 
 
@@ -70,13 +70,13 @@ def test_search_settings_do_not_refit(studied, work_done):
 
 
 def test_a_chosen_asset_first_rebuilds_its_stale_inputs(studied, work_done):
-    before = Split.load(studied.home.work("tiny--random-0") / "typed_splits")
+    before = load_split(studied.home.work("tiny--random-0") / "typed_splits")
     studied.add_sales()
     studied.materialize([assets.normalization_stats], "random-0")
     assert work_done == ["raw_purchases", "typed_splits", "normalization_stats"]
     assert shown(studied, "raw_purchases", "random-0")["purchases"] == 3000
 
-    after = Split.load(studied.home.work("tiny--random-0") / "typed_splits")
+    after = load_split(studied.home.work("tiny--random-0") / "typed_splits")
     np.testing.assert_array_equal(after.design_side, before.design_side)
     np.testing.assert_array_equal(after.row_side[:FIRST_PURCHASES], before.row_side)
 

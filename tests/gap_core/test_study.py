@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 import gap_core
 from gap_core import InputError, ModelSettings, SearchSettings, Study, market_from_tables, run_study
 from gap_core.ingest.conform import to_frame
-from tests.markets import QUICK, fit, with_periods
+from tests.markets import QUICK, changed, fit, with_periods
 
 FEW = SearchSettings(samples=300)
 FILES = ("gaps.csv", "gaps.xlsx", "concepts.parquet", "metrics.json", "report.html")
@@ -34,7 +34,7 @@ def test_scoring_the_written_gaps_gives_their_own_figures(results_all, tmp_path)
         Study.load(tmp_path, "cpu").score(tmp_path / "gaps.csv"), results_all.gaps, rel_tol=1e-4
     )
     metrics = json.loads((tmp_path / "metrics.json").read_text())
-    assert (metrics["format_version"], metrics["seed"]) == (1, 0)
+    assert (metrics["format_version"], metrics["seed"]) == (2, 0)
 
 
 def test_a_designs_score_is_its_mean_predicted_probability(simulated, results_all):
@@ -43,7 +43,7 @@ def test_a_designs_score_is_its_mean_predicted_probability(simulated, results_al
         to_frame(simulated.segment_designs(1)).with_columns(model=pl.lit("Mine")),
     )
     chances = results_all.study.predict(buyers, add=design)
-    assert chances.columns == [*simulated.market.design_ids, "Mine"]
+    assert chances.columns == [*simulated.market.designs.ids, "Mine"]
     np.testing.assert_allclose(chances.sum_horizontal(), 1, rtol=1e-5)
     assert results_all.study.score(design)["predicted_share"][0] == pytest.approx(
         chances["Mine"].mean(), rel=1e-4
@@ -71,7 +71,7 @@ def test_an_unseen_brand_widens_the_interval(simulated, results_all):
 
 
 def test_an_added_design_needs_its_own_id(simulated, results_all):
-    design = results_all.gaps[0].with_columns(model=pl.lit(simulated.market.design_ids[0].lower()))
+    design = results_all.gaps[0].with_columns(model=pl.lit(simulated.market.designs.ids[0].lower()))
     with pytest.raises(InputError, match="Give it its own id"):
         results_all.study.predict(to_frame(simulated.market.buyers)[:3], add=design)
 
@@ -98,12 +98,12 @@ def test_a_fit_that_was_cut_short_fails_its_check(small_market, method):
 
 def test_a_rate_too_low_to_learn_is_no_convergence(simulated):
     settings = ModelSettings("paper", epochs=2, learning_rates={"buyer_tower": 1e-7})
-    further = fit(simulated.market, settings=settings).training["further_training"]
+    further = fit(simulated.market, settings=settings).figures["further_training"]
     assert further["gain"] > further["tolerance"]
 
 
 def test_a_price_that_lost_its_thousands_is_refused(results_all):
-    design, name = results_all.gaps[0], results_all.study.arena.design_ids[0]
+    design, name = results_all.gaps[0], results_all.study.fitted.designs.ids[0]
     with pytest.raises(InputError, match="If 28,000 is meant, write it as 28000"):
         results_all.study.score(design.with_columns(price=pl.lit("28.000")))
     with pytest.raises(InputError, match="If 28,000 is meant"):
@@ -126,12 +126,12 @@ def test_pandas_in_and_out_with_a_column_named_like_a_result(small_market):
         to_frame(small_market.designs)
         .to_pandas()
         .rename(columns={"hybrid": "Feasible"})
-        .assign(model=small_market.design_ids)
+        .assign(model=small_market.designs.ids)
     )
     purchases = (
         to_frame(small_market.buyers)
         .to_pandas()
-        .assign(model=np.array(small_market.design_ids)[small_market.choice])
+        .assign(model=np.array(small_market.designs.ids)[small_market.choices.design])
     )
     results = run_study(market_from_tables(purchases, designs, design_id="model"), "all", QUICK["best"], FEW)
     scores = results.study.score(designs[5:9])
@@ -141,10 +141,10 @@ def test_pandas_in_and_out_with_a_column_named_like_a_result(small_market):
 
 
 def test_weights_count_in_the_shares(small_market):
-    weight = np.where(small_market.choice == 0, 20, 1).astype(np.float32)
-    study = run_study(replace(small_market, weight=weight), "all", QUICK["best"], FEW).study
-    assert float(study.arena.contest.current_shares[0]) == pytest.approx(
-        weight[small_market.choice == 0].sum() / weight.sum(), rel=0.05
+    weight = np.where(small_market.choices.design == 0, 20, 1).astype(np.float32)
+    study = run_study(changed(small_market, weight=weight), "all", QUICK["best"], FEW).study
+    assert float(study.fitted.simulator.current_shares[0]) == pytest.approx(
+        weight[small_market.choices.design == 0].sum() / weight.sum(), rel=0.05
     )
 
 
@@ -166,6 +166,8 @@ def test_the_gaps_are_followed_from_one_result_to_the_next(results_all, tmp_path
 def test_designs_with_few_attributes_of_one_type(small_market, method, kept):
     designs = small_market.designs.take(np.arange(50), map(small_market.designs.attribute, kept))
     roles = replace(small_market.roles, price="price" if "price" in kept else None, brand=None)
-    results = run_study(replace(small_market, designs=designs, roles=roles), "random-0", QUICK[method], FEW)
+    results = run_study(
+        changed(replace(small_market, roles=roles), designs=designs), "random-0", QUICK[method], FEW
+    )
     assert results.gaps["predicted_share"].is_between(1e-4, 0.3).all()
-    assert results.gaps.select(kept).join(to_frame(results.study.arena.designs), on=kept).is_empty()
+    assert results.gaps.select(kept).join(to_frame(results.study.fitted.designs), on=kept).is_empty()

@@ -11,9 +11,11 @@ from click.testing import CliRunner
 from polars.testing import assert_frame_equal
 
 from gap_assets.cli import main
-from gap_assets.home import Home, read_metrics
+from gap_assets.home import Home
 from gap_assets.launch import open_instance
-from gap_core import Market, Study
+from gap_core import Study
+from gap_core.storage.market import load_market
+from gap_core.storage.results_folder import read_metrics
 from tests.released.write_homes import DESIGNS, HOMES, QUESTIONS, ROWS
 
 
@@ -71,7 +73,7 @@ def test_a_stored_study_can_be_searched(home):
 
 
 def test_the_typed_market_and_the_history_open(home):
-    market = Market.load(home.work("kites") / "raw_purchases")
+    market = load_market(home.work("kites") / "raw_purchases")
     assert (market.buyers.rows, market.designs.rows) == (ROWS, DESIGNS)
     assert market.buyers.columns["age"].tolist() == pl.read_csv("files/purchases.csv")["age"].to_list()
     with open_instance(home) as instance:

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
+from gap_core.data.tables import Attribute, Table
 from gap_core.encoding import buyers as module
-from gap_core.encoding.buyers import STEPS_PER_UNIT, BuyerEncoder
-from gap_core.schema import Attribute, Table
+from gap_core.encoding.buyers import BuyerEncoder
+from gap_core.encoding.constants import STEPS_PER_UNIT
 from tests.markets import table
 
 

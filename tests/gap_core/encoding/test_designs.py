@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gap_core.data.tables import Attribute
 from gap_core.encoding.designs import DesignEncoder, Real
-from gap_core.schema import Attribute
 from tests.markets import table
 
 

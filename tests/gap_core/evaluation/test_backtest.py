@@ -1,5 +1,4 @@
 import copy
-from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -8,13 +7,14 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import roc_auc_score, top_k_accuracy_score
 
 from gap_core import SearchSettings, make_split, run_study
+from gap_core.data.splits import Side
 from gap_core.evaluation.feasibility import corrupted
 from gap_core.evaluation.nearness import msqe
 from gap_core.evaluation.representatives import covering
 from gap_core.evaluation.summary import summarize_splits
 from gap_core.evaluation.verdict import verdict
 from gap_core.ingest.conform import to_frame
-from gap_core.splits import Side
+from tests.markets import changed
 
 FEW = SearchSettings(samples=300)
 
@@ -53,7 +53,7 @@ def test_log_loss_and_top_k_are_those_of_the_predicted_probabilities(simulated, 
     market, rows = simulated.market, split.rows(Side.TEST)
     chances = results.study.predict(to_frame(market.buyers.take(rows))).to_numpy()
     bought, figures = (
-        np.searchsorted(split.designs(Side.FIT), market.choice[rows]),
+        np.searchsorted(split.designs(Side.FIT), market.choices.design[rows]),
         results.metrics["backtest"]["choice"]["models"],
     )
     assert figures["model"]["log_loss"] == pytest.approx(
@@ -62,7 +62,9 @@ def test_log_loss_and_top_k_are_those_of_the_predicted_probabilities(simulated, 
     assert figures["model"]["top_5"] == pytest.approx(
         top_k_accuracy_score(bought, chances, k=5, labels=range(chances.shape[1])), abs=1e-4
     )
-    counts = np.bincount(market.choice[split.training_rows], minlength=120)[split.designs(Side.FIT)] + 0.5
+    counts = (
+        np.bincount(market.choices.design[split.training_rows], minlength=120)[split.designs(Side.FIT)] + 0.5
+    )
     assert figures["popularity"]["log_loss"] == pytest.approx(
         -np.log(counts / counts.sum())[bought].mean(), rel=1e-5
     )
@@ -71,7 +73,7 @@ def test_log_loss_and_top_k_are_those_of_the_predicted_probabilities(simulated, 
 def test_held_out_designs_enter_one_at_a_time_for_table_1(simulated, split, results):
     market, hits = simulated.market, []
     for design in split.designs(Side.TEST):
-        buyers = to_frame(market.buyers.take(np.flatnonzero(market.choice == design)))
+        buyers = to_frame(market.buyers.take(np.flatnonzero(market.choices.design == design)))
         chances = results.study.predict(buyers, add=to_frame(market.designs)[int(design)]).to_numpy()
         hits += ((chances > chances[:, -1:]).sum(1) < 5).tolist()
     assert results.metrics["paper"]["table_1"]["held_out"]["top_5"] == pytest.approx(np.mean(hits), abs=1e-3)
@@ -87,7 +89,7 @@ def test_held_out_shares_are_those_of_the_whole_market_restored(simulated, split
         [each["predicted"] for each in shares["designs"]], chances.mean(0)[-len(held_out) :], rtol=1e-3
     )
     np.testing.assert_allclose(
-        [each["actual"] for each in shares["designs"]], np.bincount(market.choice)[held_out] / 12_000
+        [each["actual"] for each in shares["designs"]], np.bincount(market.choices.design)[held_out] / 12_000
     )
     assert shares["median_factor"] < min(1.5, shares["ordinary_median_factor"])
 
@@ -104,7 +106,7 @@ def test_the_auc_is_scikit_learns(simulated, split, results):
 
 def test_with_purchases_shuffled_the_verdict_says_that_buyers_carry_no_signal(small_market, results):
     strangers = small_market.buyers.take(np.random.default_rng(0).permutation(2500))
-    metrics = run_study(replace(small_market, buyers=strangers), "random-0", search=FEW).metrics
+    metrics = run_study(changed(small_market, buyers=strangers), "random-0", search=FEW).metrics
     assert "carry no signal" in said(metrics)
     assert not metrics["checks"]["beats_popularity"]["passed"]
     assert "carry no signal" not in said(results.metrics)
@@ -113,7 +115,7 @@ def test_with_purchases_shuffled_the_verdict_says_that_buyers_carry_no_signal(sm
 
 def test_a_market_where_every_design_sells_alike_has_no_gap(small_market):
     choice = np.random.default_rng(0).integers(50, size=2500).astype(np.int32)
-    results = run_study(replace(small_market, choice=choice), "all", search=FEW)
+    results = run_study(changed(small_market, bought=choice), "all", search=FEW)
     assert not results.gaps["beats_ordinary"].any()
     assert "no gap that clearly beats an ordinary new entrant" in said(results.metrics)
 

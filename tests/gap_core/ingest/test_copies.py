@@ -5,12 +5,12 @@ import polars as pl
 import pytest
 
 from gap_core import ModelSettings, make_split, simulate_market
+from gap_core.data.splits import Side
+from gap_core.data.tables import Attribute
 from gap_core.evaluation.verdict import needed_gain
 from gap_core.ingest.conform import to_frame
 from gap_core.ingest.copies import RowHasher
 from gap_core.ingest.keys import hash_labels, mix
-from gap_core.schema import Attribute
-from gap_core.splits import Side
 from tests.markets import fit
 from tests.samples import as_text, contents, ingested, market_of, noted, sample_tables
 
@@ -44,20 +44,20 @@ def test_copies_that_were_given_new_ids_share_a_side_too():
     market = market_of(
         pl.concat([PURCHASES, PURCHASES[:300]]).with_row_index("order"), DESIGNS, buyer_id="order"
     )
-    np.testing.assert_array_equal(market.buyer_key[1000:], market.buyer_key[:300])
-    assert len(set(market.buyer_key)) == 1000 and "another row: 300 rows" in noted(market)
+    np.testing.assert_array_equal(market.buyers.key[1000:], market.buyers.key[:300])
+    assert len(set(market.buyers.key)) == 1000 and "another row: 300 rows" in noted(market)
     coarse = market_of(
         PURCHASES.select("model", "age", "region").with_row_index("order"), DESIGNS, buyer_id="order"
     )
-    assert len(set(coarse.buyer_key)) == 1000
+    assert len(set(coarse.buyers.key)) == 1000
 
 
 def test_shuffled_rows_listed_twice_carry_no_signal():
     market = simulate_market(1000, 40, seed=0).market
-    ids = pl.Series("model", market.design_ids)
-    shuffled = to_frame(market.buyers).with_columns(ids.gather(market.choice).shuffle(1))
+    ids = pl.Series("model", market.designs.ids)
+    shuffled = to_frame(market.buyers).with_columns(ids.gather(market.choices.design).shuffle(1))
     twice = market_of(pl.concat([shuffled] * 2), to_frame(market.designs).with_columns(ids))
-    training = fit(twice, settings=ModelSettings()).training
+    training = fit(twice, settings=ModelSettings()).figures
     assert training["gain"] < needed_gain(training["gain_error"])
 
 
@@ -66,10 +66,10 @@ def test_buyers_who_are_alike_by_chance_are_told_apart(columns):
     purchases, designs = sample_tables(20_000, 12)
     coarse = purchases.select("model", *columns)
     market = market_of(coarse, designs)
-    assert len(set(market.buyer_key)) == 20_000 and not market.notes
+    assert len(set(market.buyers.key)) == 20_000 and not market.notes
     assert (make_split(market, "all").row_side == Side.VALIDATION).mean() == pytest.approx(0.15, abs=0.01)
     twice = market_of(pl.concat([coarse] * 2), designs)
-    assert set(np.unique(twice.buyer_key, return_counts=True)[1]) == {2}
+    assert set(np.unique(twice.buyers.key, return_counts=True)[1]) == {2}
 
 
 def test_an_identical_file_is_named_and_counted_once(tmp_path):

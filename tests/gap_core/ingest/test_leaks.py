@@ -64,7 +64,7 @@ def test_a_leak_is_left_out_and_named_unless_kept(name):
     market = market_with(name, LEAKS[name])
     assert names(market.buyers) == ["age", "income", "region", "saves", "urban"]
     assert f"'{name}'" in market.notes[0] and "`keep`" in market.notes[0]
-    np.testing.assert_array_equal(market.buyer_key, market_of(PURCHASES, DESIGNS).buyer_key)
+    np.testing.assert_array_equal(market.buyers.key, market_of(PURCHASES, DESIGNS).buyers.key)
     assert name in names(market_with(name, LEAKS[name], keep=[name.upper()]).buyers)
 
 
@@ -87,9 +87,9 @@ def test_a_long_tail_of_single_buyers_makes_no_leak():
 
 def test_simulated_buyers_keep_every_attribute():
     market = simulate_market(3000, 40, buyer_attributes=60, design_attributes=40).market
-    ids = pl.Series("model", market.design_ids)
+    ids = pl.Series("model", market.designs.ids)
     purchases, designs = (
-        to_frame(market.buyers).with_columns(ids.gather(market.choice)),
+        to_frame(market.buyers).with_columns(ids.gather(market.choices.design)),
         to_frame(market.designs),
     )
     assert sorted(names(market_of(purchases, designs.with_columns(ids)).buyers)) == sorted(

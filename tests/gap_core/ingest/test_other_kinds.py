@@ -95,7 +95,7 @@ def test_purchases_that_resemble_them(case):
 
 def test_a_weight_or_keep_says_that_the_user_knows():
     weighted = market_of(TOTALS["named units"], DESIGNS, weight="Units Sold")
-    assert weighted.weight.sum() == SALES["amount"].sum()
+    assert weighted.buyers.weight.sum() == SALES["amount"].sum()
     assert market_of(PURCHASES.rename({"age": "units"}), DESIGNS, keep="units").buyers.rows == 1200
 
 

@@ -46,7 +46,7 @@ def test_a_detail_is_set_aside_even_with_a_declared_type(name, keys):
     market = market_of(purchases, DESIGNS, types={name: "categorical"}, **keys)
     assert names(market.buyers) == HONEST
     assert f"personal details: '{name}'" in noted(market)
-    assert len(set(zip(WHO, market.buyer_key, strict=True))) == len(set(market.buyer_key)) == 120
+    assert len(set(zip(WHO, market.buyers.key, strict=True))) == len(set(market.buyers.key)) == 120
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_a_name_alone_does_not_make_a_column_personal(name, values):
 
 def test_an_e_mail_address_is_a_buyer_even_where_nothing_else_stays_the_same():
     purchases = sample_tables(len(WHO), 20)[0].with_columns(repeat_customers(email=DETAILS["email"])["email"])
-    assert len(set(market_of(purchases, DESIGNS).buyer_key)) == 120
+    assert len(set(market_of(purchases, DESIGNS).buyers.key)) == 120
 
 
 @pytest.mark.parametrize("people", [[(0,), (1,)], [*combinations(range(6), 2)]], ids=["two labels", "lists"])
@@ -110,13 +110,13 @@ def test_a_trait_or_a_segment_needs_many_people_not_many_rows():
     row = np.arange(1000)
     club = np.where(row < 111, "Fleet", np.where(row % 2, "A", "B"))
     purchases = purchases.with_columns(who=row * (row >= 100), club=club)
-    arenas = {}
+    studies = {}
     for keys in ({"buyer_id": "who"}, {"ignore": "who"}):
         study = run_study(
             market_of(purchases, designs, **keys), "all", QUICK["best"], SearchSettings(samples=300)
         ).study
-        traits = buyer_profiles(study.arena, np.where(club == "Fleet", 0.9, 0.1)[:, None])[0]
-        arenas[next(iter(keys))] = study, [trait["level"] for trait in traits]
-    assert "Fleet" in arenas["ignore"][1] and "Fleet" not in arenas["buyer_id"][1]
+        traits = buyer_profiles(study.fitted, np.where(club == "Fleet", 0.9, 0.1)[:, None])[0]
+        studies[next(iter(keys))] = study, [trait["level"] for trait in traits]
+    assert "Fleet" in studies["ignore"][1] and "Fleet" not in studies["buyer_id"][1]
     with pytest.raises(InputError, match="too few to judge by"):
-        arenas["buyer_id"][0].score(designs, {"club": "Fleet"})
+        studies["buyer_id"][0].score(designs, {"club": "Fleet"})

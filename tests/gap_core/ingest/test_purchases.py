@@ -38,9 +38,9 @@ def test_role_columns_are_no_attributes_but_price_and_brand_are():
         "urban",
     ]
     assert (market.roles.price, market.roles.brand, market.roles.period) == ("price", "make", "year")
-    assert market.weight[:4].tolist() == [0, 1, 2, 0]
-    assert market.available_until[:2].tolist() == [np.inf, 2010]
-    early = int(((market.choice == 0) & (market.period == 2000)).sum())
+    assert market.buyers.weight[:4].tolist() == [0, 1, 2, 0]
+    assert market.designs.available_until[:2].tolist() == [np.inf, 2010]
+    early = int(((market.choices.design == 0) & (market.choices.period == 2000)).sum())
     assert any(f"stated availability: {early} purchases" in note for note in market.notes)
 
 
@@ -48,7 +48,7 @@ def test_a_design_that_nobody_bought_stays_and_a_row_that_bought_none_goes():
     purchases = PURCHASES.with_columns(pl.col("model").replace(DESIGNS["model"][3], "N/A"))
     market = market_of(purchases, DESIGNS)
     kept = purchases.filter(pl.col("model") != "N/A")
-    assert list(market.design_ids) == DESIGNS["model"].to_list()
+    assert list(market.designs.ids) == DESIGNS["model"].to_list()
     assert to_frame(market.buyers)["income"].equals(kept["income"])
     assert f"{len(purchases) - len(kept)} rows" in market.notes[0]
     assert "1 design" in market.notes[1]
@@ -66,22 +66,22 @@ def test_periods_as_dates_with_availability_in_years_or_months(stored):
         **{"period": "sold", "available_from": "first", "available_until": "last"},
     )
     assert market.roles.period_is_date
-    assert set(market.period) == {days(date(2020, 3, 14))}
-    assert market.available_from[0] == days(date(2019, 1, 1))
-    assert market.available_until[0] == days(date(2020, 3, 31))
+    assert set(market.choices.period) == {days(date(2020, 3, 14))}
+    assert market.designs.available_from[0] == days(date(2019, 1, 1))
+    assert market.designs.available_until[0] == days(date(2020, 3, 31))
 
 
 @pytest.mark.parametrize("number", [43904, 43904.75, 20200314])
 def test_dates_that_lost_their_format(number):
     market = market_of(PURCHASES.with_columns(sale_date=number), DESIGNS, period="sale_date")
     assert market.roles.period_is_date
-    assert set(market.period) == {days(date(2020, 3, 14))}
+    assert set(market.choices.period) == {days(date(2020, 3, 14))}
 
 
 def test_designs_that_are_still_on_offer():
     designs = DESIGNS.with_columns(last=pl.Series(["Present", "9999-12-31", "2021-05-01"] * 4))
     market = market_of(PURCHASES.with_columns(year=2020), designs, period="year", available_until="last")
-    assert market.available_until[:3].tolist() == [np.inf, 9999, 2021]
+    assert market.designs.available_until[:3].tolist() == [np.inf, 9999, 2021]
 
 
 def flat(**keys):
@@ -96,7 +96,7 @@ def test_a_flat_table_gives_the_designs_of_two_tables():
     table, keys = flat(brand="make")
     market = market_of(table.with_columns(pl.col("model").str.pad_end(20)), **keys)
     expected = DESIGNS.sort("make", "model")
-    assert list(market.design_ids) == (expected["make"] + " " + expected["model"]).to_list()
+    assert list(market.designs.ids) == (expected["make"] + " " + expected["model"]).to_list()
     assert to_frame(market.designs).equals(expected.select("body", "price", "litres", "hybrid", "make"))
     assert names(market.buyers) == ["age", "income", "region", "saves", "urban"]
 
@@ -131,12 +131,12 @@ def test_composite_keys_that_would_read_alike_stay_apart():
     table, keys = flat()
     pairs = [("A B", "C"), ("A", "B C"), ("A", "D"), ("E", "D"), ("F", "")]
     table = table.with_columns(pl.DataFrame(pairs * 60, ["make", "model"], orient="row"), price=ROW % 5)
-    assert len(set(market_of(table, **keys).design_ids)) == 5
+    assert len(set(market_of(table, **keys).designs.ids)) == 5
 
 
 def buyer_keys(ids):
     purchases = PURCHASES.head(len(ids) * 20).with_columns(buyer=pl.concat([ids] * 20))
-    return market_of(purchases, DESIGNS, buyer_id="buyer").buyer_key[: len(ids)].tolist()
+    return market_of(purchases, DESIGNS, buyer_id="buyer").buyers.key[: len(ids)].tolist()
 
 
 def test_a_buyers_key_never_changes_and_ignores_how_the_id_is_stored():
@@ -155,9 +155,9 @@ def test_rows_without_an_id_are_separate_buyers():
 
 def test_without_ids_new_rows_move_no_old_one():
     twins = pl.concat([PURCHASES, *[PURCHASES.head(1)] * 50])
-    before = market_of(twins, DESIGNS).buyer_key
+    before = market_of(twins, DESIGNS).buyers.key
     newcomers = sample_tables(seed=1)[0].with_columns(region=pl.lit("A new level"))
-    after = market_of(pl.concat([newcomers, twins, newcomers]), DESIGNS).buyer_key
+    after = market_of(pl.concat([newcomers, twins, newcomers]), DESIGNS).buyers.key
     assert len(set(before)) == 300
     np.testing.assert_array_equal(after[300:650], before)
 

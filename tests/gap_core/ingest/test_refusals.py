@@ -9,7 +9,7 @@ from gap_core.errors import InputError
 from gap_core.ingest import designs as designs_module
 from gap_core.ingest import kinds
 from gap_core.io import limits
-from gap_core.market import Market
+from gap_core.storage.market import load_market
 from tests.samples import as_text, contents, ingested, market_of, sample_tables, with_cell
 
 PURCHASES, DESIGNS = sample_tables()
@@ -184,5 +184,5 @@ def test_a_refusal_touches_nothing_that_is_stored(tmp_path):
     DESIGNS.write_csv(tmp_path / "designs.csv")
     before = contents(ingested(tmp_path))
     refusal(tmp_path, with_cell(PURCHASES.reverse(), "saves", 299, "inf"))
-    assert contents(Market.load(tmp_path / "typed")) == before
+    assert contents(load_market(tmp_path / "typed")) == before
     assert not list(tmp_path.glob(".*"))

@@ -8,10 +8,10 @@ import pytest
 
 from gap_core.config.market_file import DatedSplitRule
 from gap_core.config.settings import SplitRule
+from gap_core.data.splits import Side
 from gap_core.errors import InputError
 from gap_core.ingest.segments import make_split, matching_rows
 from gap_core.io.dates import days
-from gap_core.splits import Side
 from tests.samples import market_of, sample_tables
 
 PURCHASES, DESIGNS = sample_tables(600)
@@ -48,7 +48,7 @@ def test_a_random_split_holds_out_a_tenth(count, test, validation):
 def test_a_segment_leaves_with_all_its_buyers():
     split = make_split(MARKET, "vans", SplitRule({"body": "Van"}))
     assert split.designs(Side.TEST).tolist() == [0, 4, 8]
-    np.testing.assert_array_equal(split.row_side == Side.ENTRANT, np.isin(MARKET.choice, [0, 4, 8]))
+    np.testing.assert_array_equal(split.row_side == Side.ENTRANT, np.isin(MARKET.choices.design, [0, 4, 8]))
     assert make_split(MARKET, "one", SplitRule({"model": "model b001"})).designs(Side.TEST).tolist() == [1]
     assert not make_split(MARKET, "all").design_side.any()
 
@@ -74,7 +74,7 @@ def timed(as_dates=False, **keys):
 def test_launch_is_as_stated_or_else_the_first_purchase(market, rule, held_out):
     split = make_split(market, "recent", rule)
     assert split.designs(Side.TEST).tolist() == held_out
-    assert market.period[split.training_rows].max() == np.unique(market.period)[2]
+    assert market.choices.period[split.training_rows].max() == np.unique(market.choices.period)[2]
 
 
 @pytest.mark.parametrize(

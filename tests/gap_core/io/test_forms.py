@@ -89,7 +89,7 @@ def test_the_clean_market_holds_the_tables_own_values():
     market = market_of(PURCHASES, DESIGNS)
     assert to_frame(market.designs).equals(DESIGNS.drop("model"))
     assert to_frame(market.buyers).equals(PURCHASES.select("age", "income", "region", "saves", "urban"))
-    assert [market.design_ids[design] for design in market.choice] == PURCHASES["model"].to_list()
+    assert [market.designs.ids[design] for design in market.choices.design] == PURCHASES["model"].to_list()
 
 
 @pytest.mark.parametrize("form", TEXT_FORMS)
@@ -227,15 +227,15 @@ def test_ids_with_leading_zeros_match_ids_stored_as_numbers(stored):
     market = market_of(
         PURCHASES.with_columns(number.cast(pl.Int64).cast(stored)), DESIGNS.with_columns(number)
     )
-    assert market.design_ids[:2] == ["000", "001"]
-    assert market.choice.tolist() == CLEAN["choice"]
+    assert market.designs.ids[:2] == ["000", "001"]
+    assert market.choices.design.tolist() == CLEAN["(bought)"]
 
 
 def test_ids_that_only_look_alike_stay_apart():
     ids = ["07", "7", "1.1", "1.10", "NA", "9007199254740992", "9007199254740993"]
     designs = DESIGNS.head(7).with_columns(model=pl.Series(ids))
     market = market_of(PURCHASES.head(70).with_columns(model=pl.Series(ids * 10)), designs)
-    assert [market.design_ids[design] for design in market.choice] == ids * 10
+    assert [market.designs.ids[design] for design in market.choices.design] == ids * 10
 
 
 @pytest.mark.parametrize("seed", range(25))

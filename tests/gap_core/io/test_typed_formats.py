@@ -24,7 +24,7 @@ def test_a_time_counts_as_the_day_on_its_own_clock(tmp_path, zone, day, as_file)
     table = PURCHASES.to_arrow().append_column("sold", sold)
     pq.write_table(table, tmp_path / "p.parquet")
     market = market_of(tmp_path / "p.parquet" if as_file else table.to_pandas(), DESIGNS, period="sold")
-    assert set(market.period) == {days(date(2024, 3, day))}
+    assert set(market.choices.period) == {days(date(2024, 3, day))}
     assert to_frame(market.buyers)["age"].equals(PURCHASES["age"])
 
 

@@ -5,20 +5,20 @@ import pytest
 import torch
 
 from gap_core.config.settings import ModelSettings, SearchSettings
+from gap_core.data.splits import split_choices
 from gap_core.encoding import Encoders
+from gap_core.model.fitted_market import FittedMarket
 from gap_core.model.fitting import fit_model
-from gap_core.model.gap_model import GapModel
-from gap_core.search.arena import Arena
 from gap_core.search.gaps import find_gaps
-from gap_core.splits import split_purchases
+from gap_core.storage.model import load_model, save_model
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA card")
 
 
-def arena_on(device, market, method="best"):
-    split = split_purchases(market, "all", np.zeros(market.designs.rows, np.int8))
+def fitted_on_device(device, market, method="best"):
+    split = split_choices(market, "all", np.zeros(market.designs.rows, np.int8))
     model = fit_model(market, split, Encoders.fit(market, split), ModelSettings(method), device)
-    return Arena.of(model, market, split), split
+    return FittedMarket.of(model, market, split), split
 
 
 @pytest.mark.parametrize("method", ["best", "paper"])
@@ -26,22 +26,32 @@ def arena_on(device, market, method="best"):
 def test_a_model_fitted_on_one_device_scores_alike_on_the_other(
     small_market, tmp_path, method, fitted_on, loaded_on
 ):
-    arena, split = arena_on(fitted_on, small_market, method)
-    arena.model.save(tmp_path)
-    moved = Arena.of(GapModel.load(tmp_path, loaded_on), small_market, split)
-    before, after = (each.score(small_market.designs) for each in (arena, moved))
+    fitted, split = fitted_on_device(fitted_on, small_market, method)
+    save_model(fitted.model, tmp_path)
+    moved = FittedMarket.of(load_model(tmp_path, loaded_on), small_market, split)
+    before, after = (each.score(small_market.designs) for each in (fitted, moved))
     for name in ("predicted_share", "rho_squared", "feasibility_nll"):
         np.testing.assert_allclose(before[name], after[name], rtol=0.01, atol=1e-3)
 
 
 def test_the_card_finds_the_planted_gap(simulated):
-    arena, _ = arena_on("cuda", simulated.market)
-    assert arena.model.training["device"].startswith("cuda")
-    assert simulated.in_missing_segment(find_gaps(arena, SearchSettings()).gaps)[0]
+    fitted, _ = fitted_on_device("cuda", simulated.market)
+    assert fitted.model.figures["device"].startswith("cuda")
+    assert simulated.in_missing_segment(find_gaps(fitted, SearchSettings()).gaps)[0]
 
 
 def test_data_too_large_for_the_card_streams_to_as_good_a_fit(simulated, monkeypatch):
-    resident = arena_on("cuda", simulated.market)[0].model.training["validation_log_loss"]
+    resident = fitted_on_device("cuda", simulated.market)[0].model.figures["validation_log_loss"]
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (0, 0))
-    streamed = arena_on("cuda", simulated.market)[0].model.training["validation_log_loss"]
+    streamed = fitted_on_device("cuda", simulated.market)[0].model.figures["validation_log_loss"]
     assert streamed == pytest.approx(resident, abs=0.03)
+
+
+@pytest.mark.parametrize("method", ["best", "paper"])
+def test_the_same_seed_gives_the_same_weights_and_gaps_on_a_card(simulated, method):
+    first, second = (fitted_on_device("cuda", simulated.market, method)[0] for _ in range(2))
+    torch.testing.assert_close(
+        first.model.state_dict(), second.model.state_dict(), rtol=0, atol=0, equal_nan=True
+    )
+    gaps = [find_gaps(each, SearchSettings()).gaps for each in (first, second)]
+    np.testing.assert_equal(*(dict(each.columns) for each in gaps))

@@ -1,4 +1,3 @@
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -6,18 +5,18 @@ import pytest
 import torch
 
 from gap_core import InputError, SplitRule, make_split
-from gap_core.model.device import pick_device
-from gap_core.model.gap_model import GapModel
-from gap_core.search.arena import Arena
-from gap_core.splits import Side
-from tests.markets import QUICK, fit, with_periods
+from gap_core.data.splits import Side
+from gap_core.model.fitted_market import FittedMarket
+from gap_core.networks.device import pick_device
+from gap_core.storage.model import load_model, save_model
+from tests.markets import QUICK, changed, fit, with_periods
 
 METHODS = pytest.mark.parametrize("method", QUICK)
 
 
 def stored(model, folder):
     """Every statistic, weight and threshold."""
-    model.save(folder)
+    save_model(model, folder)
     return [(folder / name).read_bytes() for name in ("model.json", "model.safetensors")]
 
 
@@ -40,14 +39,18 @@ def scrambled(table, rows):
 def test_test_rows_and_test_designs_change_no_statistic_weight_or_threshold(
     small_market, tmp_path, method, rule
 ):
-    market = replace(with_periods(small_market), available_from=np.where(np.arange(50) % 10 == 1, 3.0, 1.0))
+    market = with_periods(small_market, launches=True)
     split = make_split(market, "random-1", rule)
     unseen, tested = split.rows(Side.TEST, Side.ENTRANT, Side.UNUSED), split.rows(Side.TEST)
-    choice, weight, period = market.choice.copy(), market.weight.copy(), market.period.copy()
+    choice, weight, period = (
+        market.choices.design.copy(),
+        market.buyers.weight.copy(),
+        market.choices.period.copy(),
+    )
     choice[tested], weight[unseen], period[tested] = split.designs(Side.FIT)[0], 9, 3
     buyers, designs = scrambled(market.buyers, unseen), scrambled(market.designs, split.designs(Side.TEST))
-    changed = replace(market, buyers=buyers, designs=designs, choice=choice, weight=weight, period=period)
-    first, second = (stored(fit(each, split, QUICK[method]), tmp_path) for each in (market, changed))
+    other = changed(market, buyers=buyers, designs=designs, bought=choice, weight=weight, period=period)
+    first, second = (stored(fit(each, split, QUICK[method]), tmp_path) for each in (market, other))
     assert first == second
 
 
@@ -57,25 +60,27 @@ def test_another_seed_gives_another_fit_and_the_callers_random_state_is_left_alo
 ):
     state = torch.random.get_rng_state()
     first, second = (fit(small_market, settings=replace(QUICK[method], seed=seed)) for seed in (0, 1))
-    assert not torch.equal(first.choice.demand.existing.vectors, second.choice.demand.existing.vectors)
+    assert not torch.equal(first.demand.existing().vectors, second.demand.existing().vectors)
     assert torch.equal(state, torch.random.get_rng_state())
 
 
 @METHODS
 def test_a_saved_model_predicts_the_same_after_loading(small_market, tmp_path, method):
     model, split = fit(small_market, settings=QUICK[method]), make_split(small_market, "all")
-    model.save(tmp_path)
+    save_model(model, tmp_path)
     before, after = (
-        Arena.of(each, small_market, split).score(small_market.designs)
-        for each in (model, GapModel.load(tmp_path, "cpu"))
+        FittedMarket.of(each, small_market, split).score(small_market.designs)
+        for each in (model, load_model(tmp_path, "cpu"))
     )
     for name, values in before.items():
         assert np.array_equal(values, after[name]), name
 
 
 def test_the_default_gives_each_design_its_actual_share_of_all_purchases(simulated, results_all):
-    sales = np.bincount(simulated.market.choice, minlength=120) + 0.5
-    np.testing.assert_allclose(results_all.study.arena.contest.current_shares, sales / sales.sum(), rtol=0.01)
+    sales = np.bincount(simulated.market.choices.design, minlength=120) + 0.5
+    np.testing.assert_allclose(
+        results_all.study.fitted.simulator.current_shares, sales / sales.sum(), rtol=0.01
+    )
 
 
 def test_the_default_comes_near_the_simulators_own_log_loss(simulated, results):
@@ -83,7 +88,7 @@ def test_the_default_comes_near_the_simulators_own_log_loss(simulated, results):
     rows, existing = split.rows(Side.TEST), split.designs(Side.FIT)
     truth = torch.as_tensor(simulated.utilities(rows=rows)[:, existing]).log_softmax(1)
     best_possible = -truth[
-        np.arange(len(rows)), np.searchsorted(existing, simulated.market.choice[rows])
+        np.arange(len(rows)), np.searchsorted(existing, simulated.market.choices.design[rows])
     ].mean()
     losses = {
         name: each["log_loss"] for name, each in results.metrics["backtest"]["choice"]["models"].items()
@@ -92,30 +97,19 @@ def test_the_default_comes_near_the_simulators_own_log_loss(simulated, results):
     assert losses["model"] < losses["logistic"] < losses["popularity"]
 
 
-@pytest.mark.parametrize("damage", ["cut", "flip", "edit", "remove"])
-def test_a_damaged_model_is_refused_by_name(results_all, tmp_path, damage):
-    results_all.study.arena.model.save(tmp_path)
-    weights, header = tmp_path / "model.safetensors", tmp_path / "model.json"
-    if damage == "cut":
-        header.write_text(header.read_text()[:500])
-    elif damage == "flip":
-        weights.write_bytes(weights.read_bytes()[:-9] + b"\xff" * 9)
-    elif damage == "edit":
-        header.write_text(header.read_text().replace('"gamma_2": -', '"gamma_2": '))
-    else:
-        weights.unlink()
-    with pytest.raises(
-        InputError, match=r"model\.(json|safetensors) is (damaged|missing).*Run the study again"
-    ):
-        GapModel.load(tmp_path, "cpu")
-
-
-def test_a_model_from_a_later_format_asks_for_an_upgrade(results_all, tmp_path):
-    results_all.study.arena.model.save(tmp_path)
-    header = tmp_path / "model.json"
-    header.write_text(json.dumps(json.loads(header.read_text()) | {"format_version": 99}))
-    with pytest.raises(InputError, match="Upgrade designgap"):
-        GapModel.load(tmp_path, "cpu")
+@METHODS
+def test_the_state_dict_carries_one_fit_into_another(small_market, method):
+    split = make_split(small_market, "all")
+    first, second = (
+        fit(small_market, settings=replace(QUICK[method], seed=seed, hidden=(16,))) for seed in (0, 1)
+    )
+    before = FittedMarket.of(second, small_market, split).score(small_market.designs)
+    second.load_state_dict(first.state_dict())
+    wanted, after = (
+        FittedMarket.of(each, small_market, split).score(small_market.designs) for each in (first, second)
+    )
+    np.testing.assert_equal(after, wanted)
+    assert not np.array_equal(before["predicted_share"], wanted["predicted_share"])
 
 
 def test_a_card_that_is_not_there_is_a_clear_error():

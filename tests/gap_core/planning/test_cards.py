@@ -8,7 +8,7 @@ from gap_core.planning.buyers import buyer_profiles
 
 def test_a_gaps_buyers_differ_from_the_market_as_they_truly_would(simulated, results_all):
     odds = simulated.utilities(results_all.study.gaps)[:, 0] - logsumexp(simulated.utilities(), 1)
-    truth = buyer_profiles(results_all.study.arena, expit(odds)[:, None])[0]
+    truth = buyer_profiles(results_all.study.fitted, expit(odds)[:, None])[0]
     true_differences = {trait["attribute"]: trait["difference"] for trait in truth}
     for trait in results_all.metrics["gaps"][0]["buyers"][:2]:
         assert trait["difference"] == pytest.approx(true_differences[trait["attribute"]], abs=0.15)

@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from gap_core import InputError, make_split, simulate_market
 from gap_core.ingest.conform import conform, to_frame
-from gap_core.search.arena import Arena
+from gap_core.model.fitted_market import FittedMarket
 from gap_core.study import Study
 from tests.markets import fit, with_column, with_periods
 
@@ -19,7 +19,7 @@ def study(results_all):
 
 @pytest.fixture(scope="module")
 def best_seller(simulated):
-    return simulated.market.design_ids[np.bincount(simulated.market.choice).argmax()]
+    return simulated.market.designs.ids[np.bincount(simulated.market.choices.design).argmax()]
 
 
 def row(simulation, design):
@@ -51,7 +51,7 @@ def test_a_newcomers_share_and_sources_agree_with_the_truth(simulated, study):
 
 def test_the_buyers_of_a_dropped_design_go_where_they_truly_would(simulated, study, best_seller):
     """Tolerance: 12% of the freed share put on the wrong design."""
-    utilities, index = simulated.utilities(), simulated.market.design_ids.index(best_seller)
+    utilities, index = simulated.utilities(), simulated.market.designs.ids.index(best_seller)
     before = softmax(utilities, 1).mean(0)
     utilities[:, index] = -np.inf
     truth = np.delete(softmax(utilities, 1).mean(0) - before, index)
@@ -79,7 +79,7 @@ def test_units_revenue_and_intervals(study, best_seller):
 
 def test_an_edited_design_keeps_its_own_appeal_and_is_flagged_when_it_cannot_be_built(simulated, study):
     lucky = int(simulated.appeal.argmax())
-    name, power = simulated.market.design_ids[lucky], simulated.market.designs.columns["power_hp"][lucky]
+    name, power = simulated.market.designs.ids[lucky], simulated.market.designs.columns["power_hp"][lucky]
     slight = row(study.simulate({"edit": {name: {"power_hp": power + 1}}}), name)
     assert slight["share_after"] == pytest.approx(slight["share_before"], rel=0.02)
     assert slight["feasible"]
@@ -91,8 +91,8 @@ def test_an_edited_design_keeps_its_own_appeal_and_is_flagged_when_it_cannot_be_
 def test_an_odd_design_that_exists_is_not_flagged_for_a_slight_edit(small_market):
     weight = small_market.designs.columns["weight_kg"] * np.where(np.arange(50) == 9, 0.3, 1)
     market = replace(small_market, designs=with_column(small_market.designs, "weight_kg", weight))
-    study = Study(Arena.of(fit(market), market, make_split(market, "all")), market.designs, [])
-    name, price = market.design_ids[9], market.designs.columns["price"][9]
+    study = Study(FittedMarket.of(fit(market), market, make_split(market, "all")), market.designs, [])
+    name, price = market.designs.ids[9], market.designs.columns["price"][9]
     assert not study.score(to_frame(market.designs)[9])["feasible"][0]
     assert row(study.simulate({"edit": {name: {"price": price + 10}}}), name)["feasible"]
     assert not row(study.simulate({"edit": {name: {"price": price * 4}}}), name)["feasible"]
@@ -101,10 +101,13 @@ def test_an_odd_design_that_exists_is_not_flagged_for_a_slight_edit(small_market
 @pytest.mark.parametrize("periods", [False, True])
 def test_an_exact_copy_of_any_design_earns_nothing(small_market, periods):
     market = with_periods(small_market) if periods else small_market
-    study = Study(Arena.of(fit(market), market, make_split(market, "all")), market.designs, [])
-    buyers, designs = to_frame(market.buyers).with_columns(year=market.period), to_frame(market.designs)
+    study = Study(FittedMarket.of(fit(market), market, make_split(market, "all")), market.designs, [])
+    buyers, designs = (
+        to_frame(market.buyers).with_columns(year=market.choices.period),
+        to_frame(market.designs),
+    )
     before = study.predict(buyers).mean()
-    for index, name in list(enumerate(market.design_ids))[::7]:
+    for index, name in list(enumerate(market.designs.ids))[::7]:
         simulation = study.simulate({"add": {"Copy": {"based_on": name}}})
         pair = row(simulation, name)["share_after"] + row(simulation, "Copy")["share_after"]
         assert pair == pytest.approx(row(simulation, name)["share_before"], rel=0.02)
@@ -123,7 +126,7 @@ def test_raising_only_the_price_never_raises_a_share(simulated, study):
         study.score(designs.with_columns(pl.col("price") * factor))["predicted_share"] for factor in factors
     ]
     assert (np.diff(ladder, axis=0) < 0).all()
-    for name, price in zip(simulated.market.design_ids[:10], existing["price"], strict=False):
+    for name, price in zip(simulated.market.designs.ids[:10], existing["price"], strict=False):
         dearer = row(study.simulate({"edit": {name: {"price": price * 1.05}}}), name)
         assert dearer["share_after"] < dearer["share_before"]
 

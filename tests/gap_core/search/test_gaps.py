@@ -1,3 +1,4 @@
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -6,11 +7,10 @@ import pytest
 import torch
 
 from gap_core import InputError, SearchSettings, make_split, run_study, simulate_market
+from gap_core.data.tables import Attribute
 from gap_core.ingest.conform import conform, to_frame
-from gap_core.model.device import seeded
-from gap_core.model.gap_model import merit
-from gap_core.schema import Attribute
-from gap_core.search.arena import Arena
+from gap_core.model.fitted_market import FittedMarket
+from gap_core.networks.repeatability import seeded
 from gap_core.search.gaps import find_gaps
 from gap_core.search.sampler import draw_concepts, wanted
 from gap_core.search.space import Constraints, DesignSpace
@@ -18,9 +18,9 @@ from tests.markets import QUICK, fit, with_column
 
 
 @pytest.fixture(scope="module")
-def paper_arena(small_market):
+def paper_market(small_market):
     model = fit(small_market, settings=replace(QUICK["paper"], epochs=30))
-    return Arena.of(model, small_market, make_split(small_market, "all"))
+    return FittedMarket.of(model, small_market, make_split(small_market, "all"))
 
 
 def typed(simulated, frame):
@@ -39,10 +39,10 @@ def test_the_top_gap_is_the_planted_one_with_a_true_share_near_the_predicted(sim
 
 
 def test_gaps_are_new_distinct_and_each_the_best_of_its_concepts(results_all):
-    arena, gaps = results_all.study.arena, results_all.gaps
-    vectors = arena.model.encode(results_all.study.gaps)
-    assert (arena.ruler.novelty(vectors) >= 1).all()
-    assert (torch.pdist(arena.ruler.place(vectors)) >= arena.ruler.distinct_from).all()
+    fitted, gaps = results_all.study.fitted, results_all.gaps
+    vectors = fitted.model.encode(results_all.study.gaps)
+    assert (fitted.distance.novelty(vectors) >= 1).all()
+    assert (torch.pdist(fitted.distance.place(vectors)) >= fitted.distance.distinct_from).all()
     assert gaps["predicted_share"].is_sorted(descending=True)
     best = results_all.concepts.group_by("gap").agg(pl.col("predicted_share").max()).sort("gap")
     assert best["predicted_share"].to_list() == gaps["predicted_share"].to_list()
@@ -76,19 +76,19 @@ def test_levels_that_contradict_each_other_are_neither_proposed_nor_feasible(sim
     real = to_frame(market.designs)
     assert set(results.concepts["brand", "country"].rows()) <= set(real["brand", "country"].rows())
 
-    model = results.study.arena.model
+    model = results.study.fitted.model
     mixed = model.encode(with_column(market.designs, "country", (columns["country"] + 1) % 3))
-    assert (DesignSpace(model, Constraints()).pairings.clashes(mixed) == 1).all()
+    assert (model.feasibility.pairings.clashes(mixed) == 1).all()
     assert not model.feasibility.judge(mixed)[1].any()
     unknown = model.encode(with_column(market.designs, "country", np.full(120, -1)))
     assert model.feasibility.judge(unknown)[1].float().mean() > 0.9
     with pytest.raises(InputError, match=r"binds is (brand|country)"):
         results.study.search(fix={"brand": "Alder", "country": "Japan"}, samples=300)
-    asked = Constraints(levels={"brand": 0, "country": 1})
-    assert not DesignSpace(model, asked).pairings.clashes(mixed).any()
+    asked = DesignSpace(model, Constraints(levels={"brand": 0, "country": 1}))
+    assert not model.feasibility.pairings.clashes(mixed, asked.fixed).any()
     # Any brand may make any body, whether or not it does so today.
     other_bodies = model.encode(with_column(market.designs, "body", (columns["body"] + 1) % 4))
-    assert not DesignSpace(model, Constraints()).pairings.clashes(other_bodies).any()
+    assert not model.feasibility.pairings.clashes(other_bodies).any()
 
 
 def test_an_order_that_every_design_keeps_is_kept(small_market):
@@ -105,25 +105,26 @@ def test_an_order_that_every_design_keeps_is_kept(small_market):
     assert (concepts["length_cm"] <= concepts["longest_cm"]).all()
 
 
-def test_algorithm_1_accepts_only_what_passes_both_thresholds(paper_arena):
-    scores = paper_arena.score(find_gaps(paper_arena, SearchSettings(samples=500)).accepted)
-    assert scores["feasibility_nll"].max() <= paper_arena.model.feasibility.threshold + 1e-3
-    assert scores["rho_squared"].min() >= paper_arena.model.thresholds.gamma_2 - 1e-5
+def test_algorithm_1_accepts_only_what_passes_both_thresholds(paper_market):
+    scores = paper_market.score(find_gaps(paper_market, SearchSettings(samples=500)).accepted)
+    assert scores["feasibility_nll"].max() <= float(paper_market.model.feasibility.threshold) + 1e-3
+    assert scores["rho_squared"].min() >= paper_market.model.thresholds.gamma_2 - 1e-5
 
 
-def test_stopping_early_loses_almost_nothing_that_full_scoring_accepts(paper_arena):
-    model, contest = paper_arena.model, paper_arena.contest
+def test_stopping_early_loses_almost_nothing_that_full_scoring_accepts(paper_market):
+    model, simulator = paper_market.model, paper_market.simulator
     with seeded(0, model.device):
         designs = draw_concepts(DesignSpace(model, Constraints()), 2000)
-    expected = merit("paper", contest, model.choice.demand.offers(designs)) >= model.thresholds.gamma_2
-    found = wanted(model, contest, designs)
+    expected = model.method.merit(simulator, model.demand.value(designs)) >= model.thresholds.gamma_2
+    found = wanted(model, simulator, designs)
     assert not (found & ~expected).any()
     assert found.sum() >= 0.98 * expected.sum() > 50
 
 
-def test_a_sampler_that_accepts_nothing_finds_no_gap_and_says_why(paper_arena):
-    model = replace(paper_arena.model, thresholds=replace(paper_arena.model.thresholds, gamma_2=1.0))
-    concepts = find_gaps(replace(paper_arena, model=model), SearchSettings(samples=100))
+def test_a_sampler_that_accepts_nothing_finds_no_gap_and_says_why(paper_market):
+    model = copy(paper_market.model)
+    model.thresholds = replace(model.thresholds, gamma_2=1.0)
+    concepts = find_gaps(replace(paper_market, model=model), SearchSettings(samples=100))
     assert concepts.gaps.rows == 0
     assert "Of 500 concepts" in concepts.why_none and "none was both new and wanted" in concepts.why_none
 
@@ -182,17 +183,19 @@ def test_each_objective_wins_on_its_own_measure(results_all):
 
 
 def test_each_gap_of_a_lineup_is_chosen_given_the_ones_before(results_all):
-    arena = results_all.study.arena
-    concepts = find_gaps(arena, SearchSettings(gaps=3, lineup=True, samples=300))
-    vectors = arena.model.encode(concepts.accepted)
-    offers, leaders = arena.model.choice.demand.offers(vectors), concepts.leaders.tolist()
+    fitted = results_all.study.fitted
+    concepts = find_gaps(fitted, SearchSettings(gaps=3, lineup=True, samples=300))
+    vectors = fitted.model.encode(concepts.accepted)
+    offers, leaders = fitted.model.demand.value(vectors), concepts.leaders.tolist()
 
     def together(rows):
         return float(
-            arena.contest.joined_by(offers.take(torch.tensor(rows))).current_shares[-len(rows) :].sum()
+            fitted.simulator.joined_by(offers.take(torch.tensor(rows))).current_shares[-len(rows) :].sum()
         )
 
-    distinct = (arena.ruler.between(vectors, vectors[leaders[:2]]) >= arena.ruler.distinct_from).all(1)
+    distinct = (fitted.distance.between(vectors, vectors[leaders[:2]]) >= fitted.distance.distinct_from).all(
+        1
+    )
     assert together(leaders) == pytest.approx(
         max(together([*leaders[:2], row]) for row in distinct.nonzero()[:, 0].tolist()), rel=2e-3
     )

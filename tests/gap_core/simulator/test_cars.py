@@ -18,7 +18,7 @@ def test_designs_can_be_built_and_none_is_in_the_wanted_segment(at_edge):
 
 def test_purchases_follow_the_true_probabilities(simulated):
     expected = softmax(simulated.utilities().astype(float), 1).sum(0)
-    assert chisquare(np.bincount(simulated.market.choice, minlength=120), expected).pvalue > 0.01
+    assert chisquare(np.bincount(simulated.market.choices.design, minlength=120), expected).pvalue > 0.01
 
 
 def test_a_wide_market_has_the_width_asked_for_and_the_same_purchases():
@@ -27,4 +27,4 @@ def test_a_wide_market_has_the_width_asked_for_and_the_same_purchases():
     )
     assert len(wide.buyers.attributes) == len(wide.designs.attributes) == 60
     assert {each.kind for each in wide.buyers.attributes[8:]} == {"real", "binary", "categorical"}
-    assert np.array_equal(narrow.choice, wide.choice)
+    assert np.array_equal(narrow.choices.design, wide.choices.design)

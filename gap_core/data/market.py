@@ -1,0 +1,95 @@
+"""A market after typing: the four tables, and what follows from joining them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from gap_core.data.buyers import Buyers
+from gap_core.data.choices import Choices
+from gap_core.data.designs import Designs
+from gap_core.data.offers import Offers
+
+Rows = np.ndarray | slice
+EVERY_ROW = slice(None)
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The names, as the user's tables spell them, of the columns that later commands look for."""
+
+    design_id: Sequence[str]
+    price: str | None = None
+    brand: str | None = None
+    period: str | None = None
+    period_is_date: bool = False
+    # For each attribute, the values that stand for "unknown".
+    missing: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Market:
+    """N choices among D designs. Wherever a method takes `rows`, they are rows of the choices."""
+
+    name: str
+    roles: Roles
+    designs: Designs
+    offers: Offers
+    buyers: Buyers
+    choices: Choices
+    notes: Sequence[str] = ()  # what was set aside or repaired while reading, a sentence each
+
+    @classmethod
+    def of_purchases(
+        cls,
+        name: str,
+        roles: Roles,
+        designs: Designs,
+        buyers: Buyers,
+        bought: np.ndarray,
+        period: np.ndarray,
+        notes: Sequence[str] = (),
+    ) -> Self:
+        """Build the simplest market, in which each row of `buyers` bought one design at its list price."""
+        offers, choice_set = Offers.by_period(designs, bought, period)
+        # A column of one value is broadcast, and so takes no memory.
+        count, rank = (np.broadcast_to(one, buyers.rows) for one in (np.float32(1), np.int8(1)))
+        choices = Choices(np.arange(buyers.rows, dtype=np.int32), choice_set, bought, count, rank, period)
+        return cls(name, roles, designs, offers, buyers, choices, notes)
+
+    def buyer_keys(self, rows: Rows = EVERY_ROW) -> np.ndarray:
+        return self.buyers.key[self.choices.buyer[rows]]
+
+    def weights(self, rows: Rows = EVERY_ROW) -> np.ndarray:
+        """Return how much each choice counts in a fit: its count, times its buyer's weight."""
+        return self.buyers.weight[self.choices.buyer[rows]] * self.choices.count[rows]
+
+    def purchase_weights(self, rows: Rows = EVERY_ROW) -> np.ndarray:
+        """Return how much each choice counts in sales. A second choice sold nothing."""
+        return self.weights(rows) * (self.choices.rank[rows] == 1)
+
+    def sales(self, rows: Rows = EVERY_ROW) -> np.ndarray:
+        """Return each design's weighted purchases."""
+        return np.bincount(self.choices.design[rows], self.purchase_weights(rows), self.designs.rows)
+
+    def purchase_count(self, rows: Rows = EVERY_ROW) -> int:
+        return round(self.choices.count[rows].sum(dtype=np.float64, where=self.choices.rank[rows] == 1))
+
+    def choice_sets(
+        self, rows: np.ndarray, designs: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        """Return what the choices in `rows` were made from, as far as these `designs` go.
+
+        That is each choice's set [rows], which designs each set offers [sets, designs], and the log of each
+        offer's price over its list price. The last is None where no price differs. Sets that are alike are merged.
+        """
+        used = np.flatnonzero(np.bincount(self.choices.choice_set[rows]))
+        which = np.searchsorted(used, self.choices.choice_set[rows]).astype(np.int32)
+        offered, prices = self.offers.as_matrices(used, self.designs)
+        offered[which, self.choices.design[rows]] = True
+        if prices is not None and self.roles.price:
+            changes = np.nan_to_num(np.log(prices / self.designs.columns[self.roles.price]))
+            return which, offered[:, designs], changes[:, designs]
+        distinct, merged = np.unique(offered[:, designs], axis=0, return_inverse=True)
+        return merged.astype(np.int32).reshape(-1)[which], distinct, None

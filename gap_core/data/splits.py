@@ -1,0 +1,105 @@
+"""Which designs are held out, and which side of a study each choice is on."""
+
+import re
+from dataclasses import dataclass
+from enum import IntEnum
+from hashlib import blake2b
+from typing import Any
+
+import numpy as np
+
+from gap_core.data.constants import TEST_FRACTION, VALIDATION_FRACTION
+from gap_core.data.market import Market
+
+
+class Side(IntEnum):
+    """The side of a choice or a design. Only choices are ever `ENTRANT` or `UNUSED`."""
+
+    FIT = 0
+    VALIDATION = 1
+    TEST = 2
+    ENTRANT = 3  # bought a held-out design
+    UNUSED = 4  # would put one buyer on both sides
+
+
+@dataclass(frozen=True)
+class Split:
+    name: str
+    design_side: np.ndarray  # int8 [D]
+    row_side: np.ndarray  # int8 [N]
+    launched_from: float | None = None
+
+    def rows(self, *sides: Side) -> np.ndarray:
+        return np.flatnonzero(np.isin(self.row_side, sides))
+
+    def designs(self, *sides: Side) -> np.ndarray:
+        return np.flatnonzero(np.isin(self.design_side, sides))
+
+    @property
+    def training_rows(self) -> np.ndarray:
+        """Every choice that fitting may see."""
+        return self.rows(Side.FIT, Side.VALIDATION)
+
+    def summary(self, market: Market) -> dict[str, Any]:
+        """Counts by side. `leaked_rows` counts training rows that give away something held out."""
+        training = self.training_rows
+        tested_buyers = market.buyer_keys(self.rows(Side.TEST, Side.ENTRANT))
+        leaked = np.isin(market.buyer_keys(training), tested_buyers)
+        leaked |= self.design_side[market.choices.design[training]] != Side.FIT
+        if self.launched_from is not None:
+            leaked |= market.choices.period[training] >= self.launched_from
+        return {
+            "rows": {side.name.lower(): int(np.sum(self.row_side == side)) for side in Side},
+            "designs": {side.name.lower(): len(self.designs(side)) for side in list(Side)[:3]},
+            "held_out": [market.designs.ids[index] for index in np.flatnonzero(self.design_side).tolist()],
+            "leaked_rows": int(leaked.sum()),
+        }
+
+
+def random_seed(name: str) -> int | None:
+    """N of the split `random-N`."""
+    match = re.fullmatch(r"random-(0|[1-9][0-9]{0,8})", name)
+    return int(match[1]) if match else None
+
+
+def _digest(text: str) -> int:
+    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest())
+
+
+def _uniform(keys: np.ndarray, salt: str) -> np.ndarray:
+    """A draw in [0, 1) that depends on a key alone, so that new rows move no old one (SplitMix64)."""
+    mixed = keys + np.uint64(_digest(salt))
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
+    return (mixed >> np.uint64(11)) / 2.0**53
+
+
+def random_designs(market: Market, name: str, test: int, validation: int) -> np.ndarray:
+    """Each design's side, with this many held out by a draw on their ids."""
+    order = np.argsort([_digest(f"{name}/{design_id.casefold()}") for design_id in market.designs.ids])
+    design_side = np.zeros(len(order), np.int8)
+    design_side[order[:test]] = Side.TEST
+    design_side[order[test : test + validation]] = Side.VALIDATION
+    return design_side
+
+
+def split_choices(
+    market: Market, name: str, design_side: np.ndarray, launched_from: float | None = None
+) -> Split:
+    """Put each choice on a side, given the designs' sides. No buyer has rows in training and in test."""
+    keys = market.buyer_keys()
+    entrant = design_side[market.choices.design] != Side.FIT
+    validates = _uniform(keys, f"{name}/validation") < VALIDATION_FRACTION
+    row_side = np.where(validates, Side.VALIDATION, Side.FIT).astype(np.int8)
+    if launched_from is not None:
+        # Later purchases must not decide which earlier ones are fitted, so the later ones give way.
+        later = market.choices.period >= launched_from
+        trained_on = np.isin(keys, keys[~later & ~entrant])
+        row_side[later] = Side.TEST
+        row_side[entrant] = Side.ENTRANT
+        row_side[(later | entrant) & trained_on] = Side.UNUSED
+    elif design_side.any():
+        row_side[np.isin(keys, keys[entrant])] = Side.UNUSED
+        row_side[_uniform(keys, f"{name}/test") < TEST_FRACTION] = Side.TEST
+        row_side[entrant] = Side.ENTRANT
+    return Split(name, design_side, row_side, launched_from)

@@ -1,0 +1,137 @@
+"""Fits the Gaussian process of the designs' constants, and with it the average price effect."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from gap_core.demand import constants
+from gap_core.demand.appeal import Appeal, Kernel, Warp
+from gap_core.demand.constants import ELASTICITY_MEAN, ELASTICITY_SPREAD
+from gap_core.encoding.geometry import main_axes
+from gap_core.networks.optimization import adam, descend, group, warm_cosine
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What the towers found out about D designs."""
+
+    attributes: Tensor  # [D, columns], centred
+    owner: Tensor  # [columns]: the attribute of each column
+    vectors: Tensor  # [D, K]
+    taste_covariance: Tensor  # [K, K], over the buyers
+    utility: Tensor  # [D]: the average buyer's
+    purchases: Tensor  # [D]
+    price_premiums: Tensor  # [D]: zeros in a market without prices
+
+
+class AppealFit:
+    """Chooses the kernel and the warp by marginal likelihood, with the price effect integrated out."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        attributes, vectors, owner = evidence.attributes.double(), evidence.vectors.double(), evidence.owner
+        self.axes = main_axes(evidence.attributes, int(owner.max()) + 1)
+        if self.axes is not None:
+            attributes, owner = (
+                attributes @ self.axes.double(),
+                torch.arange(self.axes.shape[1], device=owner.device),
+            )
+        # After whitening, two vectors are as far apart as buyers' utilities for them differ.
+        variances, directions = torch.linalg.eigh(evidence.taste_covariance.double())
+        whitening = directions * variances.clamp(min=0).sqrt()
+        self.whitening = whitening / _typical_length(vectors @ whitening)
+        self.points = attributes, vectors @ self.whitening
+        self.premiums = evidence.price_premiums.double()
+        self.purchases = evidence.purchases.double() + constants.PSEUDO_PURCHASES
+        self.utility = evidence.utility.double() - ELASTICITY_MEAN * self.premiums
+        self.first_sizes = attributes.new_tensor(constants.FIRST_KERNEL_SIZES).log()
+        relevance = attributes.new_zeros(int(owner.max()) + 1)
+        self.kernel = Kernel(owner, 1 / _typical_length(attributes), relevance, self.first_sizes.clone())
+        scale = max(0.05, float(self.utility.std()))
+        self.warp = Warp(float(self.utility.mean()), scale, attributes.new_zeros(2)).to(attributes.device)
+        self._tune(
+            evidence.purchases.argsort(stable=True)[:: math.ceil(len(attributes) / constants.TUNING_DESIGNS)]
+        )
+
+    def elasticity(self, measured: float = 0.0, information: float = 0.0) -> tuple[float, float]:
+        """Return the posterior mean and standard deviation of the price effect, given that it is negative.
+
+        It joins the prior, the comparison between designs, and a `measured` slope whose precision is `information`.
+        """
+        effect = self.premiums * self.warp.slope(self.utility)
+        covariance = self._covariance(slice(None), self.utility, self.purchases, price_unknown=True)
+        solved = torch.linalg.solve(covariance, effect)
+        mean = ELASTICITY_MEAN + ELASTICITY_SPREAD**2 * solved @ self.warp(self.utility)
+        precision = 1 / (ELASTICITY_SPREAD**2 - ELASTICITY_SPREAD**4 * solved @ effect).clamp(min=1e-6)
+        mean = (mean * precision + measured * information) / (precision + information)
+        spread = (precision + information).rsqrt()
+        # These are the moments of a normal that is cut off at zero.
+        cut = -mean / spread
+        hazard = torch.exp(-0.5 * cut**2 - torch.special.log_ndtr(cut)) / math.sqrt(2 * math.pi)
+        return float(mean - spread * hazard), float(
+            spread * (1 - hazard * (cut + hazard)).clamp(min=0).sqrt()
+        )
+
+    def finish(self, utility: Tensor) -> Appeal:
+        """Condition the process on these constants, from which the price effect has been taken out."""
+        utility = expected = utility.double()
+        warped = self.warp(utility)
+        # A design's own luck must not set its weight, or unlucky ones would count for less. The second pass
+        # therefore weighs each design by the sales that the others predict for it.
+        for _ in range(2):
+            purchases = self.purchases * (expected - utility).exp().clamp(0.3, 3)
+            factor = torch.linalg.cholesky(
+                self._covariance(slice(None), expected, purchases, price_unknown=False)
+            )
+            inverse = torch.linalg.solve_triangular(factor, torch.eye(len(factor)).to(factor), upper=False)
+            coefficients, precisions = inverse.T @ (inverse @ warped), (inverse**2).sum(0)
+            expected = self.warp.inverse(warped - coefficients / precisions)
+        left_out_errors = (coefficients / precisions.sqrt()).abs()
+        widening = constants.TUNING_OPTIMISM * max(
+            1.0, float(left_out_errors.quantile(0.8)) / constants.INTERVAL_Z
+        )
+        return Appeal(
+            self.kernel,
+            self.warp,
+            *self.points,
+            self.axes,
+            self.whitening,
+            coefficients,
+            inverse.contiguous(),
+            widening,
+        )
+
+    def _tune(self, rows: Tensor) -> None:
+        optimizer = adam([group([*self.kernel.parameters(), *self.warp.parameters()], constants.TUNING_RATE)])
+        scheduler = warm_cosine(optimizer, constants.TUNING_STEPS)
+        for _ in range(constants.TUNING_STEPS):
+            descend(optimizer, self._negative_log_posterior(rows), scheduler)
+        self.kernel.requires_grad_(False)
+        self.warp.requires_grad_(False)
+
+    def _negative_log_posterior(self, rows: Tensor) -> Tensor:
+        factor = torch.linalg.cholesky(
+            self._covariance(rows, self.utility, self.purchases, price_unknown=True)
+        )
+        deviations = (
+            torch.linalg.solve_triangular(factor, self.warp(self.utility[rows, None]), upper=False)[:, 0],
+            self.kernel.log_relevance / constants.RELEVANCE_SPREAD,
+            (self.kernel.log_sizes - self.first_sizes) / constants.SIZE_SPREAD,
+            self.warp.shape / constants.SHAPE_SPREAD,
+        )
+        log_volume = (factor.diagonal() / self.warp.slope(self.utility[rows])).log().sum()
+        return 0.5 * torch.cat(deviations).square().sum() + log_volume
+
+    def _covariance(
+        self, rows: Tensor | slice, utility: Tensor, purchases: Tensor, price_unknown: bool
+    ) -> Tensor:
+        """Add to the kernel each design's unexplained appeal, its sampling error, and any doubt about price."""
+        points, slope = (self.points[0][rows], self.points[1][rows]), self.warp.slope(utility[rows])
+        noise = self.kernel.noise + slope**2 / purchases[rows] + 1e-6
+        effect = ELASTICITY_SPREAD * self.premiums[rows] * slope
+        return self.kernel(points, points) + torch.diag(noise) + price_unknown * effect[:, None] * effect
+
+
+def _typical_length(vectors: Tensor) -> Tensor:
+    return (vectors**2).sum(1).mean().sqrt().clamp(min=1e-6)

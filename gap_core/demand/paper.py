@@ -1,0 +1,35 @@
+"""The paper's demand: utility is the dot product of a buyer's features and a design's latent code."""
+
+from torch import Tensor, nn
+
+from gap_core.demand.buyer_inputs import BuyerInputs
+from gap_core.demand.buyer_tower import BuyerTower
+from gap_core.demand.utility import KeptValuations, Tastes, Valuations
+from gap_core.feasibility.vae import DesignVae
+from gap_core.networks.buffers import number_buffer
+
+
+class PaperDemand(nn.Module):
+    """A `DemandModel` with no constants and no notion of a copy. It sees a list price as any other attribute."""
+
+    def __init__(
+        self, buyer_tower: BuyerTower, vae: DesignVae, fitted: KeptValuations, spread: float
+    ) -> None:
+        super().__init__()
+        self.buyer_tower, self.vae, self.fitted = buyer_tower, vae, fitted
+        self.spread = number_buffer(spread)  # of every new design's utility
+
+    def tastes(self, buyers: BuyerInputs) -> Tastes:
+        return self.buyer_tower(buyers)
+
+    def existing(self) -> Valuations:
+        return self.fitted()
+
+    def value(self, designs: Tensor) -> Valuations:
+        return Valuations.plain(self.vae.posterior(designs)[0], self.spread)
+
+    def value_by_attributes(self, designs: Tensor) -> Valuations:
+        return self.value(designs)
+
+    def value_edits(self, originals: Tensor, designs: Tensor) -> Valuations:
+        return self.value(designs)

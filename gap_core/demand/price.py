@@ -1,0 +1,56 @@
+"""Price: how it is kept apart from a design's other attributes, and the revenue that it brings."""
+
+from typing import NamedTuple, Self, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from gap_core.encoding.designs import DesignEncoder
+from gap_core.feasibility.regressions import Regressions
+from gap_core.networks.buffers import number_buffer
+
+Amounts = TypeVar("Amounts", np.ndarray, Tensor)
+
+
+class PricedDesigns(NamedTuple):
+    attributes: Tensor  # [n, W]: centred, complete, and with the price at zero
+    price_premiums: Tensor  # [n]: the log of the price over what the other attributes imply
+
+
+class HedonicPrice(nn.Module):
+    """Splits a design's price into what its other attributes imply, and a premium on top of that.
+
+    Only the premium reaches utility as a price. It does so by one path, whose slope is kept negative.
+    """
+
+    def __init__(self, regressions: Regressions, column: int | None, log_scale: float) -> None:
+        super().__init__()
+        self.regressions, self.column = regressions, column  # The column is None in a market without prices.
+        self.log_scale = number_buffer(log_scale)  # the change in log price for one unit of that column
+
+    @classmethod
+    def of(cls, regressions: Regressions, encoder: DesignEncoder, name: str | None) -> Self:
+        if name is None:
+            return cls(regressions, None, 0.0)
+        real = encoder.real(name)
+        log_scale = real.scale / (1 if real.logged else max(abs(real.mean), real.scale))
+        return cls(regressions, encoder.blocks[name].start, log_scale)
+
+    def forward(self, designs: Tensor) -> PricedDesigns:
+        mean, is_price = self.regressions.mean, torch.zeros_like(self.regressions.mean, dtype=torch.bool)
+        if self.column is not None:
+            is_price[self.column] = True
+        others = designs
+        if (
+            designs.isnan().any()
+        ):  # Missing values are filled in without the price, or it would have a second path.
+            others = self.regressions.complete(designs.masked_fill(is_price, torch.nan))
+        others = torch.where(is_price, mean, others)
+        premiums = (designs - self.regressions(others)).nan_to_num() @ is_price.float()
+        return PricedDesigns(others - mean, premiums * self.log_scale)
+
+
+def revenue(units: Amounts, prices: Amounts) -> Amounts:
+    """Return what designs earn. Shares may stand for the units where only an order is needed."""
+    return units * prices

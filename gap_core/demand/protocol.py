@@ -1,0 +1,57 @@
+"""What the search and the planner ask of a demand model."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gap_core.demand.buyer_inputs import BuyerInputs, input_blocks
+from gap_core.demand.choice_data import Prediction, Predictor
+from gap_core.demand.utility import Tastes, Valuations, utilities
+from gap_core.encoding.buyers import EncodedBuyers
+
+
+class DemandModel(Protocol):
+    """An `nn.Module` that gives both sides of utility. `designs` are encoded [n, W], and may have missing values."""
+
+    def tastes(self, buyers: BuyerInputs) -> Tastes: ...
+
+    def existing(self) -> Valuations:
+        """Value the designs that the model was fitted to."""
+
+    def value(self, designs: Tensor) -> Valuations:
+        """Value new designs."""
+
+    def value_by_attributes(self, designs: Tensor) -> Valuations:
+        """Value new designs as if none were a copy of an existing one. This is what a gradient search climbs."""
+
+    def value_edits(self, originals: Tensor, designs: Tensor) -> Valuations:
+        """Value the existing designs at the indices `originals`, once they are changed into `designs`."""
+
+
+@torch.no_grad()
+def tastes_of(
+    tastes: Callable[[BuyerInputs], Tastes],
+    buyers: EncodedBuyers,
+    device: torch.device,
+    rows: np.ndarray | None = None,
+) -> Tastes:
+    """Apply a model's `tastes` to these rows of the buyers, or to all of them, a block at a time."""
+    rows = np.arange(len(buyers)) if rows is None else rows
+    parts = [tastes(block) for block in input_blocks(buyers, rows, device)]
+    return Tastes(
+        torch.cat([each.vectors for each in parts]), torch.cat([each.price_slopes for each in parts])
+    )
+
+
+def predictor(demand: DemandModel) -> Predictor:
+    """Return the model's prediction of choices among the existing designs."""
+    existing = demand.existing()
+
+    def predict(buyers: BuyerInputs) -> Prediction:
+        tastes = demand.tastes(buyers)
+        return Prediction(utilities(tastes, existing), tastes.price_slopes)
+
+    return predict

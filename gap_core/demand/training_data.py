@@ -1,0 +1,59 @@
+"""All that a fit may see of a market."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gap_core.data.market import Market
+from gap_core.data.splits import Side, Split
+from gap_core.data.tables import thinned
+from gap_core.demand.choice_data import ChoiceData
+from gap_core.demand.constants import VALIDATION_ROWS
+from gap_core.encoding import Encoders
+from gap_core.encoding.layout import DesignLayout
+from gap_core.errors import InputError
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """A split's training choices and designs, encoded. Row numbers count within `choices`."""
+
+    encoders: Encoders
+    choices: ChoiceData
+    fit_rows: np.ndarray
+    validation_rows: np.ndarray
+    layout: DesignLayout
+    designs: Tensor  # [D, W]
+    validation_designs: Tensor
+    price: str | None  # the name of the designs' attribute that is their price
+
+    @classmethod
+    def of(cls, market: Market, split: Split, encoders: Encoders, device: torch.device) -> Self:
+        rows, existing = split.training_rows, split.designs(Side.FIT)
+        weighted, validates = market.weights(rows) > 0, split.row_side[rows] == Side.VALIDATION
+        if min(np.sum(weighted & validates), np.sum(weighted & ~validates)) < 2:
+            raise InputError(
+                f"The split '{split.name}' of '{market.name}' leaves {len(np.unique(market.buyer_keys(rows)))} buyers "
+                "to fit and validate on, which is too few. Add purchases, or check the `buyer_id` column."
+            )
+
+        def encoded(designs: np.ndarray) -> Tensor:
+            return torch.as_tensor(encoders.designs.encode(market.designs.take(designs)), device=device)
+
+        return cls(
+            encoders,
+            ChoiceData.of(market, rows, existing, encoders.buyers, device),
+            np.flatnonzero(~validates),
+            thinned(np.flatnonzero(validates), VALIDATION_ROWS),
+            DesignLayout.of(encoders.designs, device),
+            encoded(existing),
+            encoded(split.designs(Side.VALIDATION)),
+            market.roles.price,
+        )
+
+    @property
+    def every_row(self) -> np.ndarray:
+        return np.arange(len(self.choices))

@@ -1,0 +1,102 @@
+"""The two sides of utility. Buyer i's utility for design j is
+
+    u_ij = tastes_i . vector_j + price_slope_i * price_premium_j + constant_j
+
+so a population's utilities for a set of designs are one matrix product.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+
+from gap_core.demand.constants import LEAST_LIKENESS
+from gap_core.encoding.geometry import squared_distances
+
+
+@dataclass(frozen=True)
+class Tastes:
+    """What C buyers care about."""
+
+    vectors: Tensor  # [C, K]
+    price_slopes: Tensor  # [C]: utility per unit of log price
+
+    def __len__(self) -> int:
+        return len(self.vectors)
+
+    def take(self, rows: Tensor | slice) -> Self:
+        return type(self)(self.vectors[rows], self.price_slopes[rows])
+
+    def to(self, device: torch.device) -> Self:
+        return type(self)(self.vectors.to(device), self.price_slopes.to(device))
+
+    @cached_property
+    def factor(self) -> Tensor:
+        """The buyers' side of the product. Its columns pair with those of `Valuations.factor`."""
+        return torch.column_stack([self.vectors, self.price_slopes, torch.ones_like(self.price_slopes)])
+
+
+@dataclass(frozen=True)
+class Valuations:
+    """What n designs are worth to buyers, and how sure that is."""
+
+    vectors: Tensor  # [n, K]
+    price_premiums: Tensor  # [n]: the log of the price over what the other attributes imply
+    constants: Tensor  # [n]: the appeal that all buyers share
+    spread: Tensor  # [n]: the constant's standard deviation
+    signature: Tensor  # [n, columns]: designs much nearer than 1 here are copies. With no columns, none is.
+
+    @classmethod
+    def plain(cls, vectors: Tensor, spread: Tensor | float = 0.0) -> Self:
+        """Value designs by their vectors alone, with no price, no constant and no notion of a copy."""
+        zeros = vectors.new_zeros(len(vectors))
+        return cls(vectors, zeros, zeros, zeros + spread, vectors[:, :0])
+
+    def __len__(self) -> int:
+        return len(self.constants)
+
+    def tensors(self) -> Iterator[Tensor]:
+        return (getattr(self, field.name) for field in fields(self))
+
+    def take(self, rows: Tensor | slice) -> Self:
+        return type(self)(*(each[rows] for each in self.tensors()))
+
+    def join(self, other: Self) -> Self:
+        return type(self)(*map(torch.cat, zip(self.tensors(), other.tensors(), strict=True)))
+
+    @cached_property
+    def factor(self) -> Tensor:
+        """The designs' side of the product. Its columns pair with those of `Tastes.factor`."""
+        return torch.column_stack([self.vectors, self.price_premiums, self.constants])
+
+    def likeness(self, other: Self) -> Tensor:
+        """Return [n, m], which is 1 between copies and falls to 0 well before the distance between neighbours."""
+        if not self.signature.shape[1]:
+            return self.constants.new_zeros(len(self), len(other))
+        closeness = torch.exp(-squared_distances(self.signature.double(), other.signature.double())).float()
+        return ((closeness - LEAST_LIKENESS) / (1 - LEAST_LIKENESS)).clamp(min=0)
+
+    def inheritance(self, other: Self) -> Tensor:
+        """Return [n, m]: how much of each of the `other` designs' own appeal each of these takes on."""
+        likeness = self.likeness(other)
+        return likeness / likeness.sum(1, keepdim=True).clamp(min=1)
+
+
+class KeptValuations(nn.Module):
+    """Holds valuations as buffers, so that they move with the model that owns them. Calling it returns them."""
+
+    def __init__(self, valuations: Valuations) -> None:
+        super().__init__()
+        for field, values in zip(fields(valuations), valuations.tensors(), strict=True):
+            self.register_buffer(field.name, values.detach().clone())
+
+    def forward(self) -> Valuations:
+        return Valuations(**dict(self.named_buffers()))
+
+
+def utilities(tastes: Tastes, designs: Valuations) -> Tensor:
+    """Return each buyer's utility for each design at its list price [C, n]."""
+    return tastes.factor @ designs.factor.T

@@ -1,0 +1,28 @@
+"""Distances between encoded designs, and the directions in which the designs really differ."""
+
+import torch
+from torch import Tensor
+
+from gap_core.encoding.constants import MANY_ATTRIBUTES, NOISE_EDGE
+
+
+def main_axes(centred: Tensor, attributes: int) -> Tensor | None:
+    """Return the principal components [columns, k] that stand out from noise, or None where attributes are few.
+
+    Among many attributes, small quirks add up until every design is equally far from every other, and a concept
+    without quirks seems near them all. Distance is then better taken along these axes.
+    """
+    if attributes <= MANY_ATTRIBUTES:
+        return None
+    _, sizes, axes = torch.linalg.svd(centred, full_matrices=False)
+    return axes[: max(3, int((sizes > NOISE_EDGE * sizes.median()).sum()))].T.contiguous()
+
+
+def squared_distances(left: Tensor, right: Tensor) -> Tensor:
+    return ((left**2).sum(1)[:, None] + (right**2).sum(1) - 2 * left @ right.T).clamp(min=0)
+
+
+def neighbour_distances(points: Tensor) -> Tensor:
+    """Return the distance from each point to the nearest one that differs from it."""
+    squared = squared_distances(points.double(), points.double())
+    return squared.masked_fill(squared < 1e-9, torch.inf).amin(1).sqrt().nan_to_num(posinf=1.0).float()

@@ -1,0 +1,32 @@
+"""The numbers that shape the backtest and the verdict, each with its reason."""
+
+# --- Samples. Each is large enough that its sampling error is small beside the spread between splits.
+
+TEST_ROWS = 200_000
+BUYERS_PER_ENTRANT = 5000
+SCORING_BUYERS = 8192
+RANDOM_DRAWS = 100  # sets of random concepts, for the baseline of nearness
+CORRUPTED_COPIES, CORRUPTED_CELLS = 100, 1_000_000  # of each held-out design, and in all
+
+# --- Feasibility
+
+# The chance that an attribute of a corrupted design is another design's. Swapping all would make the test trivial.
+SWAP_CHANCE = 0.3
+
+# --- Representative concepts
+
+# As many as the paper holds out designs.
+REPRESENTATIVES = 30
+# Candidates come from clusterings both coarser and finer than that, so that the covering can mix them.
+CLUSTER_COUNTS = (15, 30, 45, 60, 120)
+
+# --- The verdict
+
+# In nats. A smaller gain in log-loss is half a percent of probability, which is too little to act on.
+LEAST_GAIN = 0.005
+# Shares are not to be relied on where they are off by more than this factor, or ranked hardly better than chance.
+UNRELIABLE_FACTOR, UNRELIABLE_CORRELATION = 3, 0.2
+# From this factor on, a share is only a rough guide, even where it beats guessing the median.
+ROUGH_FACTOR = 2
+# An 80% interval that holds this often is within what a few dozen designs can tell from 80%.
+GOOD_COVERAGE = 0.7

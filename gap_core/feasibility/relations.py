@@ -1,0 +1,148 @@
+"""The default's feasibility: a design can be built if each of its attributes fits the others.
+
+A value counts against a design only as far as the other attributes make it less likely than it is in the
+market at large. A rare combination that obeys every relation is therefore unusual, but buildable.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from gap_core.encoding.layout import DesignLayout
+from gap_core.feasibility import constants
+from gap_core.feasibility.pairings import Pairings
+from gap_core.feasibility.protocol import Judgement
+from gap_core.feasibility.regressions import Regressions
+from gap_core.feasibility.student import student_nll
+from gap_core.feasibility.vae import DesignVae
+from gap_core.networks.buffers import number_buffer
+
+
+class Surprise(NamedTuple):
+    by_attribute: Tensor  # [n, A], in nats
+    residuals: Tensor  # [n, reals], each in units of its relation's scale
+
+
+class Relations(nn.Module):
+    """Measures how surprising each value of a design is, given the design's other values.
+
+    Surprise is minus the log probability, from even odds, that the value belongs with the rest of its design
+    and was not drawn from the market at random.
+    """
+
+    def __init__(
+        self,
+        layout: DesignLayout,
+        regressions: Regressions,
+        scale: Tensor,
+        slope: Tensor,
+        offset: Tensor,
+        marginal: Tensor,
+        typical: Tensor,
+    ) -> None:
+        super().__init__()
+        self.layout, self.regressions = layout, regressions
+        self.scale = nn.Buffer(scale)  # [reals]: of each relation's residual
+        self.slope, self.offset = (
+            nn.Buffer(slope),
+            nn.Buffer(offset),
+        )  # [W]: they turn a prediction into a logit
+        self.marginal = nn.Buffer(marginal)  # [W]: the logits of the market at large
+        self.typical = nn.Buffer(typical)  # [A]: the average surprise, which stands in for an unknown value's
+
+    def forward(self, designs: Tensor, predictions: Tensor | None = None) -> Surprise:
+        """Examine designs that may have unknown values. `predictions` take the place of the regressions' own."""
+        filled, known = self.regressions.complete(designs), self.layout.known(designs)
+        surprise, residuals = self.given(
+            filled, self.regressions(filled) if predictions is None else predictions
+        )
+        return Surprise(torch.where(known, surprise, self.typical), residuals * known[:, : self.layout.reals])
+
+    def given(self, designs: Tensor, predictions: Tensor) -> Surprise:
+        """Examine complete designs, given what the regressions predict for them."""
+        layout, values = self.layout, designs[:, : self.layout.reals]
+        residuals = (values - predictions[:, : layout.reals]) / self.scale
+        real = student_nll(residuals) + self.scale.log() - student_nll(values.clamp(-3, 3))
+        discrete = layout.discrete_nll(self.implied(predictions), designs)
+        discrete = discrete - layout.discrete_nll(self.marginal.expand_as(designs), designs)
+        return Surprise(functional.softplus(torch.cat([real, discrete], 1)), residuals)
+
+    def implied(self, predictions: Tensor) -> Tensor:
+        """Turn predictions into expected reals and the logits of discrete values."""
+        return predictions * self.slope + self.offset
+
+
+class RelationsTest(nn.Module):
+    """A `FeasibilityModel` that accepts a design if it is no more surprising than nearly all real ones are."""
+
+    def __init__(
+        self,
+        vae: DesignVae,
+        relations: Relations,
+        pairings: Pairings,
+        low: Tensor,
+        high: Tensor,
+        residual_limit: Tensor,
+        threshold: float,
+    ) -> None:
+        super().__init__()
+        self.vae, self.relations, self.pairings = vae, relations, pairings
+        self.low, self.high = nn.Buffer(low), nn.Buffer(high)  # [reals]: the market's range
+        self.residual_limit = nn.Buffer(residual_limit)  # [reals]
+        self.threshold = number_buffer(threshold)  # on the total surprise
+
+    def judge(self, designs: Tensor) -> Judgement:
+        surprise, residuals = self.relations(designs)
+        values, margin = designs[:, : len(self.low)], constants.FAR_OUTSIDE * (self.high - self.low)
+        broken = (
+            (residuals.abs() > self.residual_limit)
+            | (values < self.low - margin)
+            | (values > self.high + margin)
+        )
+        sound = ~broken.any(1) & ~self.pairings.contradictory(designs)
+        return Judgement(surprise.sum(1), (surprise.sum(1) <= self.threshold) & sound)
+
+    def complete(self, designs: Tensor) -> Tensor:
+        return self.relations.regressions.complete(designs)
+
+    def misfit(self, designs: Tensor) -> Tensor:
+        return self.relations(designs).by_attribute
+
+    def draw_codes(self, count: int, existing: Tensor) -> Tensor:
+        """So few designs do not fill the prior. Codes drawn around theirs are as varied as the market is."""
+        mean, deviation = self.vae.posterior(self.complete(existing))
+        noise = torch.randn(count, self.vae.latent, device=existing.device)
+        origins = torch.randint(len(mean), (count,), device=existing.device)
+        return mean[origins] + (deviation[origins] ** 2 + constants.CODE_BANDWIDTH**2).sqrt() * noise
+
+    def repair(self, designs: Tensor, confine: Callable[[Tensor], Tensor]) -> Tensor:
+        """Move the values that do not fit the rest of their design towards what the rest implies."""
+        relations, layout, tolerated = self.relations, self.relations.layout, constants.TOLERATED_RESIDUAL
+        for _ in range(constants.REPAIR_ROUNDS):
+            predictions = relations.regressions(designs)
+            surprise, residuals = relations.given(designs, predictions)
+            implied = layout.sample(confine(relations.implied(predictions)))
+            # Only some levels change at a time, or two attributes at odds would swap sides for ever.
+            step = ((surprise > constants.TOLERATED_SURPRISE) & (torch.rand_like(surprise) < 0.5)).float()
+            step[:, : layout.reals] = constants.REPAIR_STEP * (
+                1 - tolerated / residuals.abs().clamp(min=tolerated)
+            )
+            designs = torch.lerp(designs, implied, step[:, layout.owner])
+        return designs
+
+    def is_safe(self, designs: Tensor, fixed: Sequence[int]) -> Tensor:
+        within = self.relations(designs).residuals.abs() <= constants.SAFE_MARGIN * self.residual_limit
+        return within.all(1) & (self.pairings.clashes(designs, fixed) == 0)
+
+    def strain(self, designs: Tensor, fixed: Sequence[int]) -> Tensor:
+        surprise, residuals = self.relations.given(designs, self.relations.regressions(designs))
+        odd_levels = (surprise[:, len(self.low) :] - constants.TOLERATED_SURPRISE).relu().sum(1)
+        return (
+            (residuals.abs() - constants.TOLERATED_RESIDUAL).relu().square().sum(1)
+            + constants.ODD_LEVEL_COST * odd_levels
+            + (surprise.sum(1) - (1 - constants.THRESHOLD_MARGIN) * self.threshold).relu()
+            + constants.CLASH_COST * self.pairings.clashes(designs, fixed)
+        )

@@ -1,0 +1,53 @@
+"""The buyers that a fitted study keeps, so that it can answer questions without the market's files."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import torch
+
+from gap_core.data.market import Market
+from gap_core.data.tables import Table, thinned
+from gap_core.demand.protocol import tastes_of
+from gap_core.demand.utility import Tastes
+from gap_core.model.constants import SAMPLE_BUYERS, SAMPLE_CELLS
+from gap_core.model.gap_model import GapModel
+
+
+@dataclass(frozen=True)
+class BuyerSample:
+    """The buyer of each purchase, or of a random sample of a large market's. What they chose is not kept."""
+
+    attributes: Table
+    weight: np.ndarray
+    period: np.ndarray
+    person: np.ndarray | None  # equal for the rows of one buyer; None where each row is another buyer
+    tastes: Tastes
+    hold_out_tastes: Tastes | None
+
+    @classmethod
+    def of(cls, model: GapModel, market: Market) -> Self:
+        """Buyers of held-out designs are included too, so that the market has its true proportions."""
+        most = min(SAMPLE_BUYERS, SAMPLE_CELLS // max(1, len(market.buyers.attributes)))
+        rows = thinned(np.flatnonzero(market.purchase_weights() > 0), most)
+        attributes = market.buyers.take(market.choices.buyer[rows])
+        encoded, hold_out = model.encoders.buyers.encode(attributes), model.hold_out_demand
+        person = np.unique(market.buyer_keys(rows), return_inverse=True)[1].astype(np.int32)
+        return cls(
+            model.encoders.buyers.without_rare_levels(attributes),
+            market.weights(rows),
+            market.choices.period[rows],
+            person if person.max() + 1 < len(rows) else None,
+            tastes_of(model.demand.tastes, encoded, model.device),
+            tastes_of(hold_out.tastes, encoded, model.device) if hold_out else None,
+        )
+
+    def to(self, device: torch.device) -> Self:
+        hold_out = None if self.hold_out_tastes is None else self.hold_out_tastes.to(device)
+        return replace(self, tastes=self.tastes.to(device), hold_out_tastes=hold_out)
+
+    def people(self, rows: np.ndarray) -> float:
+        """Return how many buyers these rows speak for. One who has most of the rows leaves little to the others."""
+        if self.person is None or not len(rows):
+            return len(rows)
+        return len(rows) ** 2 / float(np.square(np.bincount(self.person[rows]), dtype=float).sum())

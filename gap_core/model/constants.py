@@ -1,0 +1,27 @@
+"""The numbers that shape a fitted model's thresholds and its view of the market, each with its reason."""
+
+# --- Algorithm 1's thresholds
+
+# The paper's C_sub: few enough buyers to screen a concept cheaply, before it is scored on them all.
+SUBSET_BUYERS = 512
+# `gamma_s` lies this many sampling errors below `gamma_2`, so that screening loses almost no good concept. The
+# error is measured on so many subsets.
+SCREENING_ERRORS, SCREENING_SUBSETS = 3, 12
+# The paper's search has no ascent, so where few concepts pass, it draws up to this many more rounds.
+PAPER_EXTRA_ROUNDS = 4
+
+# --- The buyers that a study keeps
+
+# With this many, the sample adds far less error to a share than its appeal does. Wide tables keep fewer, so that
+# a result stays small.
+SAMPLE_BUYERS, SAMPLE_CELLS = 100_000, 30_000_000
+
+# --- What counts as a different product
+
+# Both are fractions of the usual distance between any two existing designs. Gaps must be further from each other
+# than from existing designs, or one peak of demand would fill the whole list.
+NEW_FROM, DISTINCT_FROM = 0.15, 0.4
+# A concept need be no more isolated than this quantile of real designs, or a crowded market would allow none.
+MOST_ISOLATED = 0.9
+# With no more attributes than this, price and brand count towards distance, since little else is left.
+FEW_ATTRIBUTES = 3

@@ -1,0 +1,102 @@
+"""A fitted model facing its market's buyers and designs. Scoring, searching and planning need nothing else."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gap_core.data.availability import Availability
+from gap_core.data.designs import Designs
+from gap_core.data.market import Market, Roles
+from gap_core.data.splits import Side, Split
+from gap_core.data.tables import Table
+from gap_core.demand.choice_simulator import ChoiceSimulator
+from gap_core.demand.lineup import Lineup
+from gap_core.demand.population import Population
+from gap_core.demand.protocol import DemandModel
+from gap_core.demand.utility import Tastes
+from gap_core.model.buyer_sample import BuyerSample
+from gap_core.model.distance import DesignDistance
+from gap_core.model.gap_model import GapModel
+from gap_core.networks.repeatability import repeatable
+
+_SCORED_AT_ONCE = 4096
+
+
+@dataclass(frozen=True)
+class FittedMarket:
+    """Each buyer faces the designs that were on sale in their own period, at list prices."""
+
+    model: GapModel
+    roles: Roles
+    designs: Designs  # those that the model was fitted to
+    availability: Availability
+    buyers: BuyerSample
+    rows: np.ndarray  # the buyers who count: all of them, or a segment
+    segment_share: float = 1.0
+
+    @classmethod
+    def of(cls, model: GapModel, market: Market, split: Split) -> Self:
+        existing = split.designs(Side.FIT)
+        with repeatable(model.device):
+            buyers, availability = BuyerSample.of(model, market), Availability.of(market, existing)
+        # Where only held-out designs were on sale, the model has no market to put a newcomer in.
+        choice_set, offered = availability.choice_sets(buyers.period)
+        counted = np.flatnonzero(offered.sum(1)[choice_set])
+        return cls(model, market.roles, market.designs.subset(existing), availability, buyers, counted)
+
+    def segment(self, chosen: np.ndarray) -> Self:
+        """Return the market of only those buyers for whom `chosen` is true."""
+        rows, weight = self.rows[chosen[self.rows]], self.buyers.weight
+        share = float(weight[rows].sum() / weight[self.rows].sum())
+        return replace(self, rows=rows, segment_share=self.segment_share * share)
+
+    @cached_property
+    def simulator(self) -> ChoiceSimulator:
+        return self._simulator(self.model.demand, self.buyers.tastes)
+
+    @cached_property
+    def hold_out_simulator(self) -> ChoiceSimulator | None:
+        demand, tastes = self.model.hold_out_demand, self.buyers.hold_out_tastes
+        return None if demand is None or tastes is None else self._simulator(demand, tastes)
+
+    @cached_property
+    def distance(self) -> DesignDistance:
+        return DesignDistance(self.model, self.roles)
+
+    @cached_property
+    def ordinary_share(self) -> float:
+        """The median design's share of those buyers here who could choose it."""
+        if self.segment_share == 1:
+            return self.model.thresholds.ordinary_share
+        population, offered = self.simulator.population, self.simulator.lineup.offered
+        set_sizes = offered.new_zeros(len(offered)).index_add_(0, population.choice_set, population.weight)
+        return float((self.simulator.current_shares / (set_sizes @ offered)).nanmedian())
+
+    def score(self, designs: Table) -> dict[str, np.ndarray]:
+        """Return the result columns, for designs that each enter the market alone."""
+        parts = [self._score(block) for block in self.model.encode(designs).split(_SCORED_AT_ONCE)]
+        columns = {name: torch.cat([part[name] for part in parts]).cpu().numpy() for name in parts[0]}
+        return columns | {"nearest_design": np.array(self.designs.ids, object)[columns["nearest_design"]]}
+
+    def _simulator(self, demand: DemandModel, tastes: Tastes) -> ChoiceSimulator:
+        choice_set, offered = self.availability.choice_sets(self.buyers.period[self.rows])
+        tastes = tastes.take(torch.as_tensor(self.rows, device=self.model.device))
+        population = Population.of(tastes, self.buyers.weight[self.rows], choice_set)
+        return ChoiceSimulator(population, Lineup.as_fitted(demand.existing(), offered))
+
+    def _score(self, designs: Tensor) -> dict[str, Tensor]:
+        share, low, high, rho_squared = self.simulator.scores(self.model.demand.value(designs))
+        nll, feasible = self.model.feasibility.judge(designs)
+        return {
+            "predicted_share": share,
+            "predicted_share_low": low,
+            "predicted_share_high": high,
+            "rho_squared": rho_squared,
+            "feasibility_nll": nll,
+            "feasible": feasible,
+            "nearest_design": self.distance.nearest(self.model.feasibility.complete(designs))[:, 0],
+        }

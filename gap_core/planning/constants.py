@@ -1,0 +1,32 @@
+"""The numbers that shape what a planner is told, each with its reason."""
+
+# --- Claims
+
+# A gap clearly beats an ordinary design if the low end of its interval is this many times that design's share.
+# Without a margin, a market whose designs all sell alike would show gaps.
+CLEAR_WIN = 1.1
+# A segment with fewer buyers is refused. Its shares would describe a few people, and not a market.
+LEAST_SEGMENT_BUYERS = 20
+
+# --- Who buys
+
+# In standard deviations. A smaller difference from the market is not worth a planner's attention.
+LEAST_DIFFERENCE = 0.03
+# A level that few have makes a large standardized difference by chance, and could point at those people.
+LEAST_LEVEL_SHARE, FEWEST_PEOPLE = 0.01, 10
+
+# --- Why it wins
+
+# What a card has room for: its specification, the attributes whose effect is drawn, and the values for each.
+SHOWN_ATTRIBUTES, MAIN_ATTRIBUTES, MOST_TRIAL_VALUES = 30, 8, 5
+# In standard deviations. A real is tried at these distances, as larger lone changes can seldom be built.
+TRIAL_STEPS = (-0.6, -0.3, 0.3, 0.6)
+# Slopes only rank the attributes, and the map only colours its dots, so both can use a sample of buyers.
+SLOPE_BUYERS, MAP_BUYERS = 4096, 8192
+
+# --- Scenarios
+
+# An interval's ends are ratios to the share, which so many draws of appeal and buyers settle to a few percent.
+INTERVAL_DRAWS, INTERVAL_BUYERS = 400, 2048
+# In nats. A real design that looks odd may be edited to look this much odder, since any edit moves it a little.
+SLIGHTLY_ODDER = 0.5

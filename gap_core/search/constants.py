@@ -1,0 +1,42 @@
+"""The numbers that shape the search, each with its reason.
+
+Where a reason does not fix the exact value, that was chosen on the development markets in docs/quality.md.
+"""
+
+# --- Sampling
+
+# The concepts drawn by default. Wide designs get fewer, as the ascent does the fine work there at less cost.
+LEAST_SAMPLES, MOST_SAMPLES = 1000, 4000
+# A round of sampling has no more cells than this, which bounds its memory. The second is the limit for all rounds.
+SAMPLE_CELLS, MOST_SAMPLE_CELLS = 4_000_000, 200_000_000
+# Extra rounds stop once this many concepts have passed, which is several for each of ten gaps.
+ENOUGH_ACCEPTED = 60
+# Concepts are screened on this many buyers. Only those that pass are ranked on them all.
+SCREENING_BUYERS = 20_000
+# The concepts that are kept for the backtest and the map, which could show no more.
+KEPT_CONCEPTS = 3000
+# Among more reals than this, orderings that hold by chance outnumber the true ones.
+ORDERED_UP_TO = 100
+# An ordering is taken as a rule only if pairing the designs at random would break it this many times.
+ORDERING_EVIDENCE = 10
+
+# --- The ascent
+
+# All starts climb in one batch, on a sample of buyers, so that a search takes about a second.
+STARTS, STEPS, ASCENT_BUYERS, RATE = 96, 100, 2048, 0.25
+# Of the steps. After these the discrete attributes are settled, so that the others can adjust to them.
+ROAMING = 0.7
+# The standard deviations of appeal that are held against a concept. Without them, the search would seek out
+# the places where the model knows least.
+PESSIMISM = 0.5
+# It stays this much further from existing designs than it must, so that rounding does not bring it too near.
+NOVELTY_MARGIN = 0.15
+# In units of log share. Straying from the decoder and from the prior cost little, since a gap is by definition
+# unusual. Nearing an existing design costs much, since such a concept is thrown away.
+STRAY_COST, RARITY_COST, COPYING_COST = 0.02, 0.003, 10.0
+# Half of the climbers pay this for leaving their start, so that lesser peaks are found too.
+TETHER = 0.3
+# A real with no more round values than this is settled with the discrete attributes, as rounding moves it far.
+COARSE_VALUES = 20
+# Of the distance between gaps. Peaks nearer to each other than this are the same peak.
+SAME_PEAK = 0.5

@@ -1,0 +1,83 @@
+"""How each demand model is stored."""
+
+from gap_core.demand.appeal import Appeal, Kernel, Warp
+from gap_core.demand.buyer_tower import BuyerTower
+from gap_core.demand.default import DefaultDemand, DesignValuer, TasteCalibration
+from gap_core.demand.paper import PaperDemand
+from gap_core.demand.price import HedonicPrice
+from gap_core.demand.utility import KeptValuations, Valuations
+from gap_core.storage.networks import EMBEDDING, LAYOUT, REGRESSIONS, TENSOR, TOWER, VAE
+from gap_core.storage.schema import FLAG, INTEGER, NUMBER, Stored, one_of, optional, schema
+
+VALUATIONS = schema(
+    Valuations,
+    vectors=("vectors", TENSOR),
+    price_premiums=("price_premiums", TENSOR),
+    constants=("constants", TENSOR),
+    spread=("constant_spreads", TENSOR),
+    signature=("copy_signatures", TENSOR),
+)
+KEPT_VALUATIONS = Stored(
+    lambda kept: VALUATIONS.write(kept()), lambda record: KeptValuations(VALUATIONS.read(record))
+)
+BUYER_TOWER = schema(
+    BuyerTower,
+    embedding=("embeddings", EMBEDDING),
+    tower=("tower", TOWER),
+    learns_price=("has_price_output", FLAG),
+)
+KERNEL = schema(
+    Kernel,
+    owner=("column_attributes", TENSOR),
+    base=("input_scale", TENSOR),
+    log_relevance=("log_relevances", TENSOR),
+    log_sizes=("log_sizes", TENSOR),
+)
+APPEAL = schema(
+    Appeal,
+    kernel=("kernel", KERNEL),
+    warp=("warp", schema(Warp, level=("level", NUMBER), scale=("scale", NUMBER), shape=("shape", TENSOR))),
+    known_attributes=("known_attributes", TENSOR),
+    known_vectors=("known_vectors", TENSOR),
+    axes=("components", optional(TENSOR)),
+    whitening=("whitening", TENSOR),
+    coefficients=("coefficients", TENSOR),
+    inverse_factor=("inverse_cholesky", TENSOR),
+    widening=("interval_widening", NUMBER),
+)
+PRICE = schema(
+    HedonicPrice,
+    regressions=("regressions", REGRESSIONS),
+    column=("column", optional(INTEGER)),
+    log_scale=("log_price_per_unit", NUMBER),
+)
+VALUER = schema(
+    DesignValuer,
+    layout=("layout", LAYOUT),
+    price=("price", PRICE),
+    tower=("tower", TOWER),
+    appeal=("appeal", APPEAL),
+    unknown_variance=("variance_if_unknown", TENSOR),
+    copy_distance=("copy_distance", NUMBER),
+)
+CALIBRATION = schema(
+    TasteCalibration, vector_shift=("vector_shift", TENSOR), price_shift=("price_shift", NUMBER)
+)
+DEFAULT_DEMAND = schema(
+    DefaultDemand,
+    buyer_tower=("buyer_tower", BUYER_TOWER),
+    calibration=("calibration", CALIBRATION),
+    valuer=("new_designs", VALUER),
+    fitted=("existing_designs", KEPT_VALUATIONS),
+    explained=("existing_by_attributes", KEPT_VALUATIONS),
+    price_elasticity=("mean_price_slope", NUMBER),
+    elasticity_spread=("mean_price_slope_spread", NUMBER),
+)
+PAPER_DEMAND = schema(
+    PaperDemand,
+    buyer_tower=("buyer_tower", BUYER_TOWER),
+    vae=("vae", VAE),
+    fitted=("existing_designs", KEPT_VALUATIONS),
+    spread=("utility_spread", NUMBER),
+)
+DEMAND = one_of(default=(DefaultDemand, DEFAULT_DEMAND), paper=(PaperDemand, PAPER_DEMAND))
