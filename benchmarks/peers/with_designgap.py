@@ -51,7 +51,7 @@ class GivenNetwork(ChoiceNetwork):
         unit_length = torch.ones_like(designs[0]) / designs.var(0).sum().sqrt()
         self.design_tower = Tower(designs.mean(0), unit_length, job.design_hidden, job.features)
         self.constants = nn.Parameter(choices.popularity(data.fit_rows))
-        self.designs = designs.to(self.design_tower.training_dtype()) if job.bfloat16 else designs
+        self.designs = designs.to(self.design_tower.training_dtype(len(designs))) if job.bfloat16 else designs
 
     def forward(self, buyers: BuyerInputs) -> Prediction:
         designs = replace(Valuations.plain(self.design_tower(self.designs)), constants=self.constants)

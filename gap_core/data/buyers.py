@@ -21,3 +21,7 @@ class Buyers(Table):
     @classmethod
     def of(cls, table: Table, weight: np.ndarray, key: np.ndarray) -> Self:
         return cls(table.attributes, table.columns, table.rows, weight, key)
+
+    def people(self) -> int:
+        """Count the distinct keys. Sorting them is many times quicker than `np.unique`, which hashes."""
+        return 1 + int(np.count_nonzero(np.diff(np.sort(self.key))))

@@ -154,7 +154,6 @@ class ChoiceData:
         self, rows: np.ndarray, size: int, rng: np.random.Generator, dtype: torch.dtype = torch.float32
     ) -> Iterator[Batch]:
         """Deal `rows` once in random order, in batches of about equal size. Each batch overwrites the last."""
-        size = min(size, len(rows))
         expander = BuyerExpander(self.buyers.layout, size, self.device, dtype)
         for columns, order in self._windows(rows, rng):
             buffers = [column.new_empty(size, *column.shape[1:]) for column in columns]

@@ -64,7 +64,9 @@ class TwoTowers(ChoiceNetwork):
         self.design_tower = Tower(centre, unit_length, constants.DESIGN_HIDDEN, tastes, gated=True)
         self.residuals = nn.Parameter(attributes.new_zeros(len(attributes), tastes))
         self.constants = nn.Parameter(popularity)
-        self.attributes = nn.Buffer(attributes.to(self.design_tower.training_dtype()), persistent=False)
+        self.attributes = nn.Buffer(
+            attributes.to(self.design_tower.training_dtype(len(attributes))), persistent=False
+        )
         self.price_premiums = nn.Buffer(designs.price_premiums, persistent=False)
 
     def forward(self, buyers: BuyerInputs) -> Prediction:

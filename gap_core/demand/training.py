@@ -69,13 +69,16 @@ def train(
     optimizer, rng = adam(groups), np.random.default_rng(int(torch.randint(2**31, ())))
     steps = schedule.epochs * math.ceil(len(fit_rows) / schedule.batch_size)
     scheduler = None if schedule.patience else warm_cosine(optimizer, steps)
-    dtype = network.buyer_tower.tower.training_dtype() if schedule.allows_bfloat16 else torch.float32
+    batch_size = min(schedule.batch_size, len(fit_rows))
+    dtype = (
+        network.buyer_tower.tower.training_dtype(batch_size) if schedule.allows_bfloat16 else torch.float32
+    )
     curve: Curve = []
     best_epoch, best_state = 0, None
     for epoch in track(range(schedule.epochs), description):
         losses = []
         network.train()
-        for batch in data.batches(fit_rows, schedule.batch_size, rng, dtype):
+        for batch in data.batches(fit_rows, batch_size, rng, dtype):
             prediction = network(batch.buyers)
             each = functional.cross_entropy(
                 data.offer_utilities(batch, prediction), batch.design, reduction="none"

@@ -138,7 +138,7 @@ def data_used(market: Market, split: Split) -> dict[str, Any]:
 
     return {
         "purchases": market.purchase_count(),
-        "buyers": len(np.unique(market.buyers.key)),
+        "buyers": market.buyers.people(),
         "designs": market.designs.rows,
         "weighted": bool(np.ptp(market.buyers.weight) > 0),
         "price": market.roles.price,

@@ -9,8 +9,8 @@ from torch.nn import functional
 
 from gap_core.networks.device import has_bfloat16
 
-# In a smaller first layer, converting to bfloat16 costs more time than it saves.
-BFLOAT16_FROM_WEIGHTS = 40_000
+# With fewer multiplications in the first layer, converting to bfloat16 costs more time than it saves.
+BFLOAT16_FROM_PRODUCTS = 1 << 24
 
 
 class Tower(nn.Module):
@@ -67,10 +67,10 @@ class Tower(nn.Module):
     def biases(self) -> list[Tensor]:
         return [self.direct.bias, *(each for each in self.layers.parameters() if each.ndim == 1)]
 
-    def training_dtype(self) -> torch.dtype:
-        """Return bfloat16 where the hardware has it and the tower is wide enough to gain, and otherwise float32."""
-        wide = self._first_layers()[0].numel() >= BFLOAT16_FROM_WEIGHTS
-        return torch.bfloat16 if wide and has_bfloat16(self.centre.device) else torch.float32
+    def training_dtype(self, rows: int) -> torch.dtype:
+        """Return bfloat16 where the hardware has it and batches of so many rows would gain, and otherwise float32."""
+        is_large = rows * self._first_layers()[0].numel() >= BFLOAT16_FROM_PRODUCTS
+        return torch.bfloat16 if is_large and has_bfloat16(self.centre.device) else torch.float32
 
     def _first_layers(self) -> tuple[Tensor, Tensor]:
         """Stack the weights and the biases of both paths, so that one product reads the inputs for both."""

@@ -12,6 +12,7 @@ from gap_core import results
 from gap_core.data.splits import Side
 from gap_core.errors import InputError
 from gap_core.ingest import purchases, segments
+from gap_core.storage.market import load_split
 from tests.gap_assets.project import FIRST_PURCHASES
 
 

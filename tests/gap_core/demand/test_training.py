@@ -84,7 +84,7 @@ def test_expanded_inputs_match_a_plain_one_hot_encoding(weighted):
 
 
 def test_bfloat16_reaches_the_loss_of_float32(small_market, monkeypatch):
-    monkeypatch.setattr(tower_module, "BFLOAT16_FROM_WEIGHTS", 0)
+    monkeypatch.setattr(tower_module, "BFLOAT16_FROM_PRODUCTS", 0)
     losses = []
     for halved in (False, True):
         monkeypatch.setattr(tower_module, "has_bfloat16", lambda _, halved=halved: halved)
