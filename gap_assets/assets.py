@@ -26,8 +26,8 @@ QUALITY_CHECKS = {
     "fit_converged": "More training would not predict unseen buyers' choices any better.",
     "beats_popularity": "The model predicts unseen buyers' choices better than a count of sales does.",
     "feasibility_beats_independent": "Unseen designs are likelier than with independent attributes.",
-    "gaps_are_feasible": "Every reported gap passes the feasibility threshold.",
-    "gaps_are_distinct": "No gap is a near-copy of an existing design or of a better gap.",
+    "gaps_are_feasible": "By a measure that the search never saw, no gap is odder than nearly all real designs.",
+    "gaps_are_distinct": "By a distance that the search never saw, no gap nearly copies a design or a better gap.",
 }
 
 Events = Iterator[dg.MaterializeResult | dg.AssetCheckResult]

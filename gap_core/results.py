@@ -13,7 +13,8 @@ from gap_core.config.settings import SearchSettings
 from gap_core.data.market import Market
 from gap_core.data.splits import Split
 from gap_core.errors import InputError
-from gap_core.evaluation.metrics import backtest, checks, data_used, paper_tables
+from gap_core.evaluation.checks import checks
+from gap_core.evaluation.metrics import backtest, data_used, paper_tables
 from gap_core.evaluation.movement import movement
 from gap_core.evaluation.summary import figures_of
 from gap_core.evaluation.verdict import verdict
@@ -90,7 +91,7 @@ class Results:
                 "across_splits": across_splits,
                 "movement": None,
             }
-            metrics["checks"] = checks(fitted, concepts, metrics)
+            metrics["checks"] = checks(fitted, gaps, metrics)
         top = {
             "top_gap_share": metrics["gaps"][0]["predicted_share"] if gaps.rows else None,
             "validation_gain": model.figures["gain"],

@@ -30,3 +30,14 @@ UNRELIABLE_FACTOR, UNRELIABLE_CORRELATION = 3, 0.2
 ROUGH_FACTOR = 2
 # An 80% interval that holds this often is within what a few dozen designs can tell from 80%.
 GOOD_COVERAGE = 0.7
+
+# --- The audit of the gaps
+
+# Added to each column's variance. It keeps an exact relation from making rounding look infinitely far off.
+AUDIT_RIDGE = 1e-3
+# A gap fails if it is odder than this share of real designs. With ten gaps, a lower bar would often cry wolf.
+AUDIT_QUANTILE = 0.99
+# Of the usual distance between neighbouring designs. Nearer than half of that, a gap is more a variant than a rival.
+LEAST_SEPARATION = 0.5
+# That usual distance is a median, so it is taken over at most this many designs.
+AUDIT_NEIGHBOURS = 500

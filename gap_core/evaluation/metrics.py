@@ -9,7 +9,6 @@ from gap_core.data.market import Market
 from gap_core.data.splits import Side, Split
 from gap_core.data.tables import Table
 from gap_core.evaluation.constants import SCORING_BUYERS
-from gap_core.evaluation.verdict import gain_over_popularity, needed_gain
 from gap_core.feasibility.scores import FeasibilityScores
 from gap_core.model.fitted_market import FittedMarket
 from gap_core.search.concepts import Concepts
@@ -74,59 +73,6 @@ def _rho_squared(fitted: FittedMarket, designs: Table) -> np.ndarray:
     simulator = fitted.simulator.sample(SCORING_BUYERS)
     valuations = fitted.model.value(designs)
     return simulator.scores(valuations).rho_squared.cpu().numpy()
-
-
-def checks(fitted: FittedMarket, concepts: Concepts, metrics: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    separation, feasible = 1.0, 1.0  # With no gap, none is at fault.
-    if concepts.gaps.rows:
-        gaps, distance = fitted.model.encode(concepts.gaps), fitted.distance
-        apart = distance.between(gaps, gaps).fill_diagonal_(np.inf).amin(1) / distance.distinct_from
-        separation = float(apart.minimum(distance.novelty(gaps)).min())
-        feasible = float(np.mean([gap["feasible"] for gap in metrics["gaps"]]))
-    signal, density, leaked = (
-        gain_over_popularity(metrics),
-        metrics["feasibility"],
-        metrics["data"]["split"]["leaked_rows"],
-    )
-
-    def check(value: float, threshold: float, passed: bool, description: str) -> dict[str, Any]:
-        return {"passed": bool(passed), "value": value, "threshold": threshold, "description": description}
-
-    further = metrics["training"]["further_training"]
-    needed = needed_gain(signal["gain_error"])
-    return {
-        "no_leak_between_splits": check(
-            leaked, 0, leaked == 0, "Training rows that give away a held-out buyer, design or period."
-        ),
-        "fit_converged": check(
-            further["gain"],
-            further["tolerance"],
-            further["gain"] <= further["tolerance"],
-            "Log-loss that more training would still gain, in nats. If it is high, raise "
-            "[model] epochs, or remove it with batch_size and learning_rates.",
-        ),
-        "beats_popularity": check(
-            signal["gain"],
-            needed,
-            signal["gain"] >= needed,
-            "Log-loss gain over a popularity count, in nats.",
-        ),
-        "feasibility_beats_independent": check(
-            density["held_out_nll"],
-            density["independent_nll"],
-            density["held_out_nll"] < density["independent_nll"],
-            "NLL of unseen designs, which should be below that of independent attributes.",
-        ),
-        "gaps_are_feasible": check(
-            feasible, 1.0, feasible == 1, "The share of gaps that pass the feasibility test."
-        ),
-        "gaps_are_distinct": check(
-            separation,
-            1.0,
-            separation >= 0.999,
-            "The least distance from a gap to a design or another gap, over the least allowed.",
-        ),
-    }
 
 
 def data_used(market: Market, split: Split) -> dict[str, Any]:

@@ -1,0 +1,78 @@
+"""The checks of a study, each with its value and its threshold. Dagster and the report both show them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from gap_core.data.tables import Table
+from gap_core.evaluation.audit import oddness, separation
+from gap_core.evaluation.constants import AUDIT_QUANTILE, LEAST_SEPARATION
+from gap_core.evaluation.verdict import gain_over_popularity, needed_gain
+from gap_core.model.fitted_market import FittedMarket
+
+Check = dict[str, Any]
+
+
+def checks(fitted: FittedMarket, gaps: Table, metrics: Mapping[str, Any]) -> dict[str, Check]:
+    signal, density = gain_over_popularity(metrics), metrics["feasibility"]
+    leaked, further = metrics["data"]["split"]["leaked_rows"], metrics["training"]["further_training"]
+    needed = needed_gain(signal["gain_error"])
+    return {
+        "no_leak_between_splits": _check(
+            leaked, 0, leaked == 0, "Training rows that give away a held-out buyer, design or period."
+        ),
+        "fit_converged": _check(
+            further["gain"],
+            further["tolerance"],
+            further["gain"] <= further["tolerance"],
+            "Log-loss that more training would still gain, in nats. If it is high, raise "
+            "[model] epochs, or remove it with batch_size and learning_rates.",
+        ),
+        "beats_popularity": _check(
+            signal["gain"],
+            needed,
+            signal["gain"] >= needed,
+            "Log-loss gain over a popularity count, in nats.",
+        ),
+        "feasibility_beats_independent": _check(
+            density["held_out_nll"],
+            density["independent_nll"],
+            density["held_out_nll"] < density["independent_nll"],
+            "NLL of unseen designs, which should be below that of independent attributes.",
+        ),
+        "gaps_are_feasible": gaps_are_feasible(fitted, gaps),
+        "gaps_are_distinct": gaps_are_distinct(fitted, gaps),
+    }
+
+
+def gaps_are_feasible(fitted: FittedMarket, gaps: Table) -> Check:
+    of_gaps, of_designs = oddness(fitted.model.encoders.designs, fitted.designs, gaps)
+    limit = float(of_designs.quantile(AUDIT_QUANTILE))
+    return _check(
+        float(of_gaps.max()) if gaps.rows else None,
+        limit,
+        not (at_fault := _ranks((of_gaps > limit).tolist())),
+        f"How oddly the oddest gap combines its attributes, which should be no more than for {AUDIT_QUANTILE:.0%} "
+        f"of real designs.{at_fault}",
+    )
+
+
+def gaps_are_distinct(fitted: FittedMarket, gaps: Table) -> Check:
+    apart = separation(
+        fitted.model.encoders.designs, fitted.designs, gaps, (fitted.roles.price, fitted.roles.brand)
+    )
+    return _check(
+        float(apart.min()) if gaps.rows else None,
+        LEAST_SEPARATION,
+        not (at_fault := _ranks((apart < LEAST_SEPARATION).tolist())),
+        "The least distance from a gap to a design or a better gap, over the usual distance between "
+        f"neighbouring designs.{at_fault}",
+    )
+
+
+def _ranks(fails: list[bool]) -> str:
+    ranks = [str(rank) for rank, failed in enumerate(fails, 1) if failed]
+    return f" It fails for gap{'s' * (len(ranks) > 1)} {', '.join(ranks)}." if ranks else ""
+
+
+def _check(value: float | None, threshold: float, passed: bool, description: str) -> Check:
+    return {"passed": bool(passed), "value": value, "threshold": threshold, "description": description}
