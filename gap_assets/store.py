@@ -112,14 +112,17 @@ def inherit(draft: Path, folder: Path, archive: Path) -> None:
     for path in (*sorted(folder.rglob("*")), folder) if folder.exists() else ():
         name = path.relative_to(folder).as_posix()
         is_link, is_renewed = path.is_symlink(), (draft / name).exists()
-        if path.is_dir() and not is_link:
-            (draft / name).mkdir(exist_ok=True)
+        # A folder where the draft has a file, or the reverse, is in the way, and so is all that it holds.
+        is_folder, holder = path.is_dir() and not is_link, (draft / name).parent
+        is_blocked = not holder.is_dir() or (is_renewed and is_folder != (draft / name).is_dir())
+        if is_folder:
+            ((archive if is_blocked else draft) / name).mkdir(parents=True, exist_ok=True)
         elif is_link or (name != STAMP_FILE and sealed.get(name) != _measure(path)):
-            kept = (archive if is_renewed else draft) / name
+            kept = (archive if is_renewed or is_blocked else draft) / name
             kept.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(path, kept, follow_symlinks=False)
             _flush(kept.parent if is_link else kept)
-        if not is_link and (draft / name).exists():
+        if not is_link and not is_blocked and (draft / name).exists():
             copy_access(path, draft / name)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -93,7 +94,9 @@ def save_market(market: Market, folder: Path) -> None:
     )
 
 
-def load_market(folder: Path) -> Market:
+def load_market(folder: str | PathLike[str]) -> Market:
+    """Open the typed market that `ingest` kept in this folder."""
+    folder = Path(folder).absolute()
     return load_bundle(folder, "market", _market_in(folder))
 
 

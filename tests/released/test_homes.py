@@ -5,16 +5,28 @@ import shutil
 import tarfile
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 from click.testing import CliRunner
 from polars.testing import assert_frame_equal
 
+from gap_assets import markets, store, summary
 from gap_assets.cli import main
 from gap_assets.home import Home
 from gap_assets.launch import open_instance
 from gap_core import Study
-from gap_core.storage.market import load_market
+from gap_core.data.splits import Side
+from gap_core.demand.choice_data import ChoiceData
+from gap_core.demand.protocol import predictor
+from gap_core.evaluation.feasibility import measure_feasibility
+from gap_core.model.fitted_market import FittedMarket
+from gap_core.report.page import render
+from gap_core.storage.concepts import load_concepts
+from gap_core.storage.encoders import load_encoders
+from gap_core.storage.feasibility import load_feasibility_scores
+from gap_core.storage.market import load_market, load_split
+from gap_core.storage.model import load_model
 from gap_core.storage.results_folder import read_metrics
 from tests.released.write_homes import DESIGNS, HOMES, QUESTIONS, ROWS
 
@@ -78,6 +90,46 @@ def test_the_typed_market_and_the_history_open(home):
     assert market.buyers.columns["age"].tolist() == pl.read_csv("files/purchases.csv")["age"].to_list()
     with open_instance(home) as instance:
         assert [run.is_success for run in instance.get_runs()] == [True, True]
+
+
+def test_every_step_of_a_stored_backtest_opens_and_agrees_with_the_others(home):
+    work, market = home.work("kites--random-0"), load_market(home.work("kites") / "raw_purchases")
+    split, model = load_split(work / "typed_splits"), load_model(work / "trained_model", "cpu")
+    published = read_metrics(home.results("kites--random-0"))
+    assert split.summary(market) == published["data"]["split"]
+    assert load_encoders(work / "normalization_stats") == model.encoders
+
+    scores = load_feasibility_scores(work / "feasibility_scores")
+    assert scores.figures == published["feasibility"]
+    assert measure_feasibility(model, market, split).nll == pytest.approx(scores.nll, rel=1e-3)
+    shares = FittedMarket.of(model, market, split).score(load_concepts(work / "sampled_concepts").gaps)[
+        "predicted_share"
+    ]
+    assert shares == pytest.approx([gap["predicted_share"] for gap in published["gaps"]], rel=1e-3)
+
+    # This needs the migrated choice sets to be those that the release built from the dates.
+    rows = split.rows(Side.TEST)
+    test = ChoiceData.of(market, rows, split.designs(Side.FIT), model.encoders.buyers, model.device)
+    loss = test.fit_of(predictor(model.demand), np.arange(len(rows))).log_loss
+    assert loss == pytest.approx(published["backtest"]["choice"]["models"]["model"]["log_loss"], rel=1e-4)
+
+
+def test_the_homes_records_open_and_its_metrics_can_be_drawn_again(home):
+    assert markets.registered(home, "kites") == home.root / "files/market.toml"
+    assert summary.stored(home, "kites")["splits"] == ["random-0"]
+    for key in ("kites--all", "kites--random-0"):
+        assert store.verified_stamp(home.results(key), home.published_stamp(key).fingerprint)
+        assert "Kite" in render(read_metrics(home.results(key)))
+
+
+def test_reading_changes_no_file_and_a_study_saved_again_answers_alike(home, tmp_path):
+    before = {path: path.read_bytes() for path in home.results("kites--all").rglob("*.*")}
+    study = Study.load(home.results("kites--all"), "cpu")
+    study.save(tmp_path / "again")
+    assert_frame_equal(
+        Study.load(tmp_path / "again", "cpu").score("files/new.csv"), study.score("files/new.csv")
+    )
+    assert before == {path: path.read_bytes() for path in home.results("kites--all").rglob("*.*")}
 
 
 def test_a_new_run_follows_on_from_the_stored_result(home):
