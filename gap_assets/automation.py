@@ -54,7 +54,7 @@ def survey(home: Home, instance: dg.DagsterInstance, *, retry_failed: bool) -> S
 
 
 def offered_partitions(home: Home) -> list[str]:
-    """Every market's default, declared and published studies; in an empty home, the demo's."""
+    """List every market's default, declared and published studies. An empty home offers the demo's."""
     keys = home.published_keys()
     for name in markets.names(home):
         try:
@@ -94,7 +94,10 @@ def _is_due(home: Home, instance: dg.DagsterInstance, plan: Plan, retry_failed: 
 
 
 def _is_open(history: list[dg.DagsterRun], fingerprint: str, retry_failed: bool) -> bool:
-    """Not while a run is under way, nor if the last one failed, or was cancelled, on these very inputs."""
+    """Return whether a run may start.
+
+    None may while one is under way, or if the last failed or was cancelled on these very inputs.
+    """
     if not all(run.is_finished for run in history):
         return False
     if retry_failed or not history or history[0].is_success:
@@ -108,7 +111,7 @@ def _request(plan: Plan) -> dg.RunRequest:
 
 
 def _summary_requests(home: Home, instance: dg.DagsterInstance, snapshot: Snapshot) -> list[dg.RunRequest]:
-    """After studies that were materialized without the summary."""
+    """Request a summary where studies were materialized without one."""
     market = snapshot.spec.name
     if summary.is_current(home, snapshot) or runs.market_is_busy(instance, market):
         return []

@@ -14,7 +14,7 @@ from gap_core.storage.results_folder import read_metrics
 
 
 def warning(home: Home, key: str, results: Path) -> str | None:
-    """What to tell whoever asks this study a question. Nothing is written, and no writer is waited for."""
+    """Return what to tell whoever asks this study a question. Nothing is written, and no writer is waited for."""
     market, _, split = key.partition(SEPARATOR)
     market_file, stamp = markets.registered(home, market), home.published_stamp(key)
     if market_file is None or stamp is None:

@@ -43,7 +43,7 @@ class Home:
         return self.root / "summaries" / f"{market}.json"
 
     def work(self, name: str) -> Path:
-        """The intermediate files of a market or of a study, all of which can be rebuilt."""
+        """Return the folder of a market's or a study's intermediate files, all of which can be rebuilt."""
         return self.root / "work" / name
 
     def lock_file(self, name: str) -> Path:
@@ -61,7 +61,7 @@ class Home:
 
     @contextmanager
     def reading(self, key: str) -> Iterator[Path]:
-        """A study's folder of results, which is not replaced until the block ends."""
+        """Yield a study's folder of results, which is not replaced until the block ends."""
         with self.lock(f"{key}.results", shared=True):
             yield store.standing(self.results(key))
 
@@ -93,7 +93,7 @@ class Home:
 
 @contextmanager
 def published_study(home: Path, key: str) -> Iterator[Path]:
-    """The folder of one whole published result. Read it inside the block: a run waits to replace it."""
+    """Yield the folder of one whole published result. Read it inside the block, since a run waits to replace it."""
     layout = Home(home)
     is_key = Path(key).name == key and SEPARATOR in key
     # In mid-swap the folder may seem absent, but its lock is there. A mistyped key must not create one.

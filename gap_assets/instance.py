@@ -15,7 +15,7 @@ CLUSTER_RUNS = 4
 
 
 def dagster_home(home: Home) -> Path:
-    """The folder to give Dagster as DAGSTER_HOME, with its settings written if they are missing."""
+    """Return the folder to give Dagster as DAGSTER_HOME, with its settings written if they are missing."""
     on_postgres = bool(os.environ.get(POSTGRES_VARIABLE))
     folder = home.root / ("dagster-cluster" if on_postgres else "dagster")
     if not (folder / "dagster.yaml").exists():
@@ -30,7 +30,7 @@ def dagster_home(home: Home) -> Path:
 
 
 def environment(home: Home, device: str) -> dict[str, str]:
-    """For a process that loads the definitions."""
+    """Return the environment variables for a process that loads the definitions."""
     return {
         **os.environ,
         "DAGSTER_HOME": str(dagster_home(home)),

@@ -20,12 +20,12 @@ def names(home: Home) -> list[str]:
 
 
 def study_keys(market: str, *declared_splits: str) -> list[str]:
-    """The partitions that are offered without being asked for."""
+    """Return the partitions that are offered without being asked for."""
     return [study_key(market, split) for split in dict.fromkeys((*DEFAULT_SPLITS, *declared_splits))]
 
 
 def parse_key(key: str) -> tuple[str, str]:
-    """The market and split of a partition key, which anyone can type into the UI."""
+    """Return the market and split of a partition key, which anyone can type into the UI."""
     market, separator, split = key.partition(SEPARATOR)
     if not separator:
         raise InputError(f"The study '{key}' names no split. Write MARKET--SPLIT, as in demo--random-7.")
@@ -35,7 +35,7 @@ def parse_key(key: str) -> tuple[str, str]:
 
 
 def market_file(home: Home, name: str) -> Path:
-    """The file that a name stands for. The demo is written, and registered, on first use."""
+    """Return the file that a name stands for. The demo is written, and registered, on first use."""
     path = registered(home, name)
     if name == DEMO and (path is None or path.parent == home.demo):
         from gap_core.simulator.demo import write_demo
@@ -66,7 +66,7 @@ def snapshot(
     unattended: bool = False,
     wait: bool = True,
 ) -> Snapshot:
-    """A registered market as it is now."""
+    """Return a registered market as it is now."""
     taken = Snapshot.take(
         home, market_file(home, name), code or running_code(), unattended=unattended, wait=wait
     )
@@ -98,7 +98,7 @@ def register(home: Home, spec: MarketSpec, *, replace: bool = False) -> None:
 
 
 def _holder(home: Home, name: str) -> str:
-    """The name as the home already spells it. Many disks ignore letter case and the form of accents."""
+    """Return the name as the home already spells it. Many disks ignore letter case and the form of accents."""
 
     def on_disk(text: str) -> str:
         return unicodedata.normalize("NFC", text).casefold()
@@ -108,7 +108,7 @@ def _holder(home: Home, name: str) -> str:
 
 
 def _may_inherit(home: Home, spec: MarketSpec) -> bool:
-    """Whether the name has no results, or some that came from exactly this data and these settings."""
+    """Return whether the name has no results, or some that came from exactly this data and these settings."""
     published = home.published_splits(spec.name)
     taken = Snapshot.take(home, spec.path, running_code())
     for split in published:

@@ -21,7 +21,7 @@ def table(rows: Iterable[Mapping[str, Any]]) -> dg.MetadataValue:
 
 
 def scalars(facts: Mapping[str, Any]) -> Metadata:
-    """The numbers, which Dagster plots over time, and the words."""
+    """Keep the facts that are numbers, which Dagster plots over time, or words."""
     return {name: value for name, value in facts.items() if isinstance(value, int | float | str)}
 
 
@@ -113,7 +113,7 @@ def _training(facts: Mapping[str, Any]) -> Metadata:
 
 
 def _curve_image(curve: list[Mapping[str, float]]) -> str:
-    """Both losses by epoch, as an inline image."""
+    """Draw both losses by epoch, as an inline image."""
     colours = {"fit_loss": "#4f43dd", "validation_loss": "#d9730d"}
     losses = [point[name] for point in curve for name in colours]
     low, high, step = min(losses), max(losses), 450 / max(1, len(curve) - 1)

@@ -40,7 +40,10 @@ def _is_result(home: Home, path: Path) -> bool:
 
 
 def _roles_as_source(home: Home, path: Path) -> Iterator[str]:
-    """Market files beside the output count too, since they may belong to another home or to none yet."""
+    """Yield each way in which the path is a market's source.
+
+    Market files beside it count too, since they may belong to another home or to none yet.
+    """
     registered = {name: markets.registered(home, name) for name in markets.names(home)}
     nearby = [each for folder in path.resolve().parents[:2] for each in folder.glob("*.toml")]
     for market_file in (*filter(None, registered.values()), *home.markets.glob("*/*.toml"), *nearby):

@@ -21,7 +21,7 @@ def digest(*parts: Any) -> str:
 
 
 def code_on_disk() -> str:
-    """A hash of `gap_core`'s source and templates: the code that the next run would load."""
+    """Return a hash of `gap_core`'s source and templates: the code that the next run would load."""
     root = Path(gap_core.__file__).parent
     paths = [path for path in root.rglob("[!.]*") if path.is_file() and "__pycache__" not in path.parts]
     return digest(
@@ -111,6 +111,6 @@ class Plan:
         return stamp is not None and stamp.fingerprint == self.fingerprint
 
     def whole_results(self, home: Home) -> store.Stamp | None:
-        """The stamp of the published results, if they are this plan's and no file is lost or damaged."""
+        """Return the stamp of the published results, if they are this plan's and no file is lost or damaged."""
         with home.reading(self.key) as folder:
             return home.published_stamp(self.key) and store.verified_stamp(folder, self.fingerprint)

@@ -51,7 +51,7 @@ def pin(instance: dg.DagsterInstance, run_id: str, plan: Plan) -> None:
 
 
 def market_is_busy(instance: dg.DagsterInstance, market: str) -> bool:
-    """Whether one of its studies is under way, or any backfill, which may yet launch one."""
+    """Return whether one of the market's studies is under way, or any backfill, which may yet launch one."""
     if instance.get_backfills(BulkActionsFilter(statuses=[BulkActionStatus.REQUESTED]), limit=1):
         return True
     unfinished = instance.get_runs(dg.RunsFilter(statuses=NOT_FINISHED_STATUSES))

@@ -55,7 +55,7 @@ class Services(ExitStack):
             time.sleep(0.2)
 
     def watch(self) -> None:
-        """Until an interrupt, or until one of the processes ends."""
+        """Wait for an interrupt, or for one of the processes to end."""
         while True:
             self._require_all_running()
             time.sleep(0.5)

@@ -27,7 +27,7 @@ class StillBeingWrittenError(DesignGapError):
 
 
 def quiet_seconds(*, unattended: bool) -> float:
-    """How long files must lie unchanged. Whoever starts a run by hand knows that they are complete."""
+    """Return how long files must lie unchanged. Whoever starts a run by hand knows that they are complete."""
     wanted = os.environ.get("DESIGNGAP_QUIET_SECONDS", "30") if unattended else "0"
     if not wanted.isdecimal():
         raise InputError(f"DESIGNGAP_QUIET_SECONDS is '{wanted}'. Give a whole number of seconds.")
@@ -35,13 +35,13 @@ def quiet_seconds(*, unattended: bool) -> float:
 
 
 def signatures(spec: MarketSpec) -> Signatures:
-    """Size, mtime and ctime of each source. No program can write to a file and keep all three."""
+    """Return the size, mtime and ctime of each source. No program can write to a file and keep all three."""
     statuses = {path: path.stat() for path in spec.source_files()}
     return {path: [each.st_size, each.st_mtime_ns, each.st_ctime_ns] for path, each in statuses.items()}
 
 
 def content_hashes(home: Home, spec: MarketSpec, files: Signatures, quiet: float) -> dict[str, str]:
-    """Each source's SHA-256, by its path from the market file. Only changed files are read."""
+    """Return each source's SHA-256, by its path from the market file. Only changed files are read."""
     for path, (_size, _mtime, ctime) in files.items():
         if path.is_relative_to(home.root / "studies"):
             raise InputError(f"{spec.path}: a pattern matches {path}, which is a result. Narrow the pattern.")
@@ -59,7 +59,7 @@ def content_hashes(home: Home, spec: MarketSpec, files: Signatures, quiet: float
 
 
 def hashes_now(home: Home, spec: MarketSpec, files: Signatures) -> dict[str, str]:
-    """The same, for a reader: it waits for no writer, and so remembers nothing."""
+    """Return each source's SHA-256 for a reader, which waits for no writer and so remembers nothing."""
     known, names = _remembered(home, spec, files), {_name(spec, path): path for path in files}
     return {name: known[name][-1] if name in known else _sha256(path) for name, path in names.items()}
 
@@ -73,7 +73,7 @@ def _memo(home: Home, spec: MarketSpec) -> Path:
 
 
 def _remembered(home: Home, spec: MarketSpec, files: Signatures) -> dict[str, list[Any]]:
-    """The signature and hash of each file that has not changed since it was hashed."""
+    """Return the signature and hash of each file that has not changed since it was hashed."""
     hashed = (store.read_record(_memo(home, spec), "hashes") or {}).get("files", {})
     now = {_name(spec, path): signature for path, signature in files.items()}
     return {name: entry for name, entry in hashed.items() if entry[:-1] == now.get(name)}
@@ -92,7 +92,7 @@ def require_unchanged(spec: MarketSpec, before: Signatures) -> None:
 
 
 def _open_for_writing(paths: Collection[Path]) -> Iterable[Path]:
-    """Those that a writer on this machine holds open, however long it has stalled. Linux alone tells."""
+    """Yield the paths that a writer on this machine holds open, however long it has stalled. Only Linux can tell."""
     by_target = {path.resolve(): path for path in paths}
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):  # It has ended, or is another user's.

@@ -81,7 +81,7 @@ def read_stamp(folder: Path) -> Stamp | None:
 
 
 def verified_stamp(folder: Path, fingerprint: str) -> Stamp | None:
-    """The folder's stamp, if it is for this fingerprint and every file is as it was sealed."""
+    """Return the folder's stamp, if it is for this fingerprint and every file is as it was sealed."""
     stamp = read_stamp(folder)
     if stamp is None or stamp.fingerprint != fingerprint:
         return None
@@ -134,7 +134,7 @@ def flush(folder: Path) -> None:
 
 @contextmanager
 def staged(folder: Path) -> Iterator[Path]:
-    """An empty folder in which to build `folder`'s next version. The caller holds `folder`'s lock."""
+    """Yield an empty folder in which to build `folder`'s next version. The caller holds `folder`'s lock."""
     tidy(folder)
     draft = _beside(folder, "new")
     draft.mkdir(parents=True)
@@ -155,7 +155,7 @@ def swap_in(draft: Path, folder: Path) -> None:
 
 
 def standing(folder: Path) -> Path:
-    """`folder`, or its last version if a swap by two renames was cut short between them."""
+    """Return `folder`, or its last version if a swap by two renames was cut short between them."""
     set_aside = _beside(folder, "old")
     return set_aside if set_aside.exists() and not folder.exists() else folder
 
@@ -186,7 +186,7 @@ def _exchange(one: Path, other: Path) -> bool:
 
 
 def _measure(path: Path) -> list[int]:
-    """Size and checksum. Buyers' columns run to gigabytes, so their size alone is taken."""
+    """Return a file's size and checksum. Buyers' columns run to gigabytes, so only their size is taken."""
     checksum = 0
     if path.suffix != ".npy":
         with path.open("rb") as file:

@@ -14,7 +14,7 @@ Summary = dict[str, Any]
 
 
 def current_backtests(home: Home, snapshot: Snapshot) -> list[Plan]:
-    """The held-out studies whose results are of this snapshot, so that no summary mixes versions."""
+    """Return the held-out studies whose results are of this snapshot, so that no summary mixes versions."""
     plans = []
     for split in home.published_splits(snapshot.spec.name):
         with suppress(InputError):  # The market file no longer declares it.

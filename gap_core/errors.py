@@ -17,7 +17,7 @@ class FitError(DesignGapError):
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the closest known name, or lists a few where none is close."""
+    """Return a sentence that offers the closest known name, or lists a few where none is close."""
     by_folded = {name.casefold(): name for name in known}
     if close := get_close_matches(word.casefold(), by_folded, n=1):
         return f"Did you mean '{by_folded[close[0]]}'?"

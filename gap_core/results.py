@@ -57,10 +57,8 @@ class Results:
         model, gaps = fitted.model, concepts.gaps
         with repeatable(model.device):
             scores, gap_scores = results_of(fitted, concepts.accepted), gap_results(fitted, gaps, search)
-            for (
-                name,
-                values,
-            ) in scores.items():  # They differ only by rounding, and the files should agree exactly.
+            # The two differ only by rounding, and the files should agree exactly.
+            for name, values in scores.items():
                 values[concepts.leaders] = gap_scores[name]
             tested = backtest(fitted, market, split, concepts)
             metrics: dict[str, Any] = {
@@ -132,7 +130,7 @@ class Results:
 
 
 def _plain(node: Any) -> Any:
-    """Strict JSON: lists for tuples, and null for an infinite or undefined number."""
+    """Make strict JSON, with lists for tuples and null for an infinite or undefined number."""
     if isinstance(node, Mapping):
         return {key: _plain(value) for key, value in node.items()}
     if isinstance(node, list | tuple):

@@ -18,7 +18,7 @@ from gap_core.errors import DesignGapError, InputError
 
 
 def find_program(name: str) -> str | None:
-    """On PATH, or where Debian keeps PostgreSQL's programs."""
+    """Look for a program on PATH, and then where Debian keeps PostgreSQL's programs."""
     debian = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"), key=lambda path: float(path.parts[4]))
     return shutil.which(name) or (str(debian[-1]) if debian else None)
 
@@ -103,7 +103,7 @@ def _start_postgres(services: Services, folder: Path, password: str) -> str:
 
 
 def _unprivileged_account() -> dict[str, Any]:
-    """Options for `subprocess` that run a program as `nobody` if we are root, whom PostgreSQL refuses."""
+    """Return options for `subprocess` that run a program as `nobody` if we are root, whom PostgreSQL refuses."""
     if os.geteuid() != 0:
         return {}
     nobody = pwd.getpwnam("nobody")

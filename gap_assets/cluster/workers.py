@@ -23,7 +23,7 @@ def require_extra() -> None:
 
 
 def start(services: Services, home: Home, queues: Sequence[str], device: str) -> None:
-    """A worker that takes one step at a time, and gives its memory back after a large one."""
+    """Start a worker that takes one step at a time, and gives its memory back after a large one."""
     for variable in (BROKER_VARIABLE, POSTGRES_VARIABLE):
         if not os.environ.get(variable):
             raise InputError(f"{variable} is not set. Give it the value that the cluster's UI has.")

@@ -133,21 +133,21 @@ class MarketSpec(Layout):
         return find_files(patterns, self.path.parent, f"{self.path}: ")
 
     def purchase_files(self) -> list[Path]:
-        """The files of `purchases`, less any of `designs` that its glob also matches."""
+        """Return the files of `purchases`, less any of `designs` that its glob also matches."""
         designs = self.files(self.designs)
         matched = self.files(self.purchases)
         return [path for path in matched if path not in designs] or matched
 
     def source_files(self) -> list[Path]:
-        """Every file that ingest would read."""
+        """Return every file that ingest would read."""
         return sorted({split_sheet(path)[0] for path in self.files((*self.purchases, *self.designs))})
 
     def data_settings(self) -> dict[str, Any]:
-        """All that affects ingest, and nothing else."""
+        """Return all the settings that affect ingest, and no others."""
         return self.model_dump(mode="json", include={"name", "purchases", "designs", *Layout.model_fields})
 
     def split_rule(self, name: str) -> SplitRule | None:
-        """The rule of a declared split; None for `all` and `random-N`."""
+        """Return the rule of a declared split, or None for `all` and `random-N`."""
         if name == "all" or random_seed(name) is not None:
             return None
         if name not in self.splits:

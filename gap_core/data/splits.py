@@ -41,7 +41,7 @@ class Split:
         return self.rows(Side.FIT, Side.VALIDATION)
 
     def summary(self, market: Market) -> dict[str, Any]:
-        """Counts by side. `leaked_rows` counts training rows that give away something held out."""
+        """Count the rows and designs on each side, and the training rows that give away something held out."""
         training = self.training_rows
         tested_buyers = market.buyer_keys(self.rows(Side.TEST, Side.ENTRANT))
         leaked = np.isin(market.buyer_keys(training), tested_buyers)
@@ -57,7 +57,7 @@ class Split:
 
 
 def random_seed(name: str) -> int | None:
-    """N of the split `random-N`."""
+    """Return the N of a split named `random-N`, or None for any other name."""
     match = re.fullmatch(r"random-(0|[1-9][0-9]{0,8})", name)
     return int(match[1]) if match else None
 
@@ -67,7 +67,7 @@ def _digest(text: str) -> int:
 
 
 def _uniform(keys: np.ndarray, salt: str) -> np.ndarray:
-    """A draw in [0, 1) that depends on a key alone, so that new rows move no old one (SplitMix64)."""
+    """Return a draw in [0, 1) that depends on a key alone, so that new rows move no old one (SplitMix64)."""
     mixed = keys + np.uint64(_digest(salt))
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
@@ -75,7 +75,7 @@ def _uniform(keys: np.ndarray, salt: str) -> np.ndarray:
 
 
 def random_designs(market: Market, name: str, test: int, validation: int) -> np.ndarray:
-    """Each design's side, with this many held out by a draw on their ids."""
+    """Return each design's side, with this many held out by a draw on their ids."""
     order = np.argsort([_digest(f"{name}/{design_id.casefold()}") for design_id in market.designs.ids])
     design_side = np.zeros(len(order), np.int8)
     design_side[order[:test]] = Side.TEST

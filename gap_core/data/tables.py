@@ -50,7 +50,7 @@ class Table:
         return self._by_name[name]
 
     def label(self, name: str, row: int) -> float | bool | str | None:
-        """One cell as a user would write it; None where it is missing."""
+        """Return one cell as a user would write it, or None where it is missing."""
         attribute, value = self.attribute(name), self.columns[name][row]
         if attribute.kind == "real":
             return None if np.isnan(value) else float(value)
@@ -59,7 +59,7 @@ class Table:
         return bool(value) if attribute.levels == BOOLEAN_LEVELS else attribute.levels[value]
 
     def take(self, rows: np.ndarray, attributes: Iterable[Attribute] | None = None) -> "Table":
-        """The rows at these indices, in memory."""
+        """Return the rows at these indices, in memory."""
         kept = self.attributes if attributes is None else tuple(attributes)
         return Table(kept, {each.name: self.columns[each.name][rows] for each in kept}, len(rows))
 

@@ -56,7 +56,9 @@ class Number:
         return cls(attribute, float(squashed.mean()), float(squashed.std()), flags_missing, median, knee)
 
     def encode(self, values: np.ndarray) -> Iterator[np.ndarray]:
-        """The column in fixed point, with a missing value at the mean; then its missing flag, if any."""
+        """Yield the column in fixed point, with a missing value at the mean, and then its missing flag if it
+        has one.
+        """
         if self.knee:
             values = np.arcsinh((values - self.median) / self.knee)
         steps = values - self.mean
@@ -156,7 +158,7 @@ class BuyerEncoder:
         )
 
     def without_rare_levels(self, buyers: Table) -> Table:
-        """The table with a blank in place of each level that is pooled, so that it can be stored in a result."""
+        """Return the table with a blank in place of each level that is pooled, so that it can be stored in a result."""
         attributes, columns = {each.name: each for each in buyers.attributes}, dict(buyers.columns)
         for category in (*self.one_hot, *self.embedded):
             known = set(category.levels)
@@ -174,7 +176,7 @@ def _has_repeats(keys: np.ndarray) -> bool:
 def _buyers_by_level(
     codes: np.ndarray, levels: int, keys: np.ndarray, firsts: np.ndarray | slice
 ) -> np.ndarray:
-    """How many buyers have each level. For common levels, the count among their first rows is enough."""
+    """Count the buyers who have each level. For common levels, the count among their first rows is enough."""
     counts = np.bincount(codes[firsts].astype(np.intp) + 1, minlength=levels + 1)[1:]
     if isinstance(firsts, np.ndarray):
         rare = np.append(counts < EMBEDDED_LEVEL_BUYERS, False)[codes]

@@ -56,7 +56,7 @@ class Real:
         return np.exp(scaled) if self.logged else scaled
 
     def snap(self, values: np.ndarray, low: float, high: float) -> np.ndarray:
-        """The nearest values from `low` to `high` that are as round as the market's own."""
+        """Return the nearest values from `low` to `high` that are as round as the market's own."""
         allowed = np.array([value for value in self.allowed if low <= value <= high])
         if len(allowed):
             return allowed[np.abs(values[:, None] - allowed).argmin(1)]
@@ -64,7 +64,10 @@ class Real:
         return np.clip(values.round(decimals), first, last)
 
     def round_ends(self, low: float, high: float) -> tuple[float, float, int]:
-        """The least and the greatest round value in a range, and their decimals: more only if it has no other."""
+        """Return the least and the greatest round value in a range, and their decimals.
+
+        They have more decimals than the market's only if the range holds no rounder value.
+        """
         for decimals in range(self.decimals, _MOST_DECIMALS + 1):
             step = 10.0**decimals
             first, last = np.ceil(np.round(low * step, 6)) / step, np.floor(np.round(high * step, 6)) / step
@@ -139,7 +142,7 @@ class DesignEncoder:
         return self.reals[self.blocks[name].start]
 
     def encode(self, designs: Table) -> np.ndarray:
-        """float32 [designs, width]."""
+        """Return the designs' vectors, as float32 [designs, width]."""
         vectors = np.zeros((self.width, designs.rows), np.float32)
         for index, real in enumerate(self.reals):
             vectors[index] = real.normalize(designs.columns[real.attribute.name])
@@ -153,7 +156,7 @@ class DesignEncoder:
         return np.ascontiguousarray(vectors.T)
 
     def decode(self, vectors: np.ndarray) -> Table:
-        """Vectors in the market's units, with each category at its likeliest level. Reals are not rounded."""
+        """Turn vectors into the market's units, with each category at its likeliest level. Reals are not rounded."""
         columns = {
             real.attribute.name: real.restore(vectors[:, index]) for index, real in enumerate(self.reals)
         }

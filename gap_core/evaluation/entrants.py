@@ -24,7 +24,10 @@ from gap_core.model.fitted_market import FittedMarket
 
 
 def share_backtest(fitted: FittedMarket, market: Market, split: Split) -> dict[str, Any]:
-    """All held-out designs return at once, each in its own periods: the market as it really was."""
+    """Compare predicted with actual shares.
+
+    All held-out designs return at once, each in its own periods, as in the real market.
+    """
     model, held_out, buyers = fitted.model, split.designs(Side.TEST, Side.VALIDATION), fitted.buyers
     existing, entering = split.designs(Side.FIT), model.value(market.designs.take(held_out))
     since = -np.inf if split.launched_from is None else split.launched_from
@@ -93,7 +96,7 @@ def _median_factor(predicted: np.ndarray, actual: np.ndarray) -> float | None:
 
 
 def entrant_choices(fitted: FittedMarket, market: Market, split: Split) -> dict[str, Any]:
-    """Each test design enters alone, and is judged on its own buyers: by top-k, and the paper's rho-squared."""
+    """Let each test design enter alone, and judge it on its own buyers by top-k and the paper's rho-squared."""
     model, tested = fitted.model, split.designs(Side.TEST)
     entering, entrants = model.value(market.designs.take(tested)), split.rows(Side.ENTRANT)
     entrants = entrants[market.purchase_weights(entrants) > 0]
@@ -121,14 +124,8 @@ def entrant_choices(fitted: FittedMarket, market: Market, split: Split) -> dict[
                 own.weight,
             )
             chance = float(own.weight @ (1 / joined.offered.sum(1))[own.choice_set])
-            figures.append(
-                (
-                    fit.top(1),
-                    fit.top(5),
-                    chance,
-                    1 - fit.log_loss / ChoiceSimulator(own, lineup).log_alternatives,
-                )
-            )
+            rho_squared = 1 - fit.log_loss / ChoiceSimulator(own, lineup).log_alternatives
+            figures.append((fit.top(1), fit.top(5), chance, rho_squared))
             volumes.append(market.weights(entrants[market.choices.design[entrants] == design]).sum())
     top_1, top_5, chance, _ = np.average(figures, 0, volumes).tolist()
     return {

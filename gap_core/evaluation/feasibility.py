@@ -22,7 +22,10 @@ def unseen_designs(model: GapModel, split: Split) -> np.ndarray:
 
 
 def measure_feasibility(model: GapModel, market: Market, split: Split) -> FeasibilityScores:
-    """Where no design is held out, the held-out figures are those of the fit's own inner hold-out."""
+    """Score the market's designs.
+
+    Where none is held out, the held-out figures are those of the fit's own inner hold-out.
+    """
     designs, unseen, vae = model.encode(market.designs), unseen_designs(model, split), model.feasibility.vae
     with repeatable(model.device):
         nll, feasible = (each.cpu().numpy() for each in model.feasibility.judge(designs))

@@ -53,7 +53,7 @@ FIGURES: dict[str, tuple[str, str]] = {
 
 
 def figures_of(metrics: Mapping[str, Any]) -> dict[str, float]:
-    """Those of the headline figures that a study has."""
+    """Return those of the headline figures that a study has."""
     found = {}
     for name, (_, path) in FIGURES.items():
         node: Any = metrics
@@ -65,7 +65,7 @@ def figures_of(metrics: Mapping[str, Any]) -> dict[str, float]:
 
 
 def summarize_splits(metrics_by_split: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
-    """Over the random splits, where there are any: a declared split asks a different, harder question."""
+    """Summarize the random splits, if there are any. A declared split asks a different and harder question."""
     splits = sorted(name for name in metrics_by_split if random_seed(name) is not None) or sorted(
         metrics_by_split
     )

@@ -62,7 +62,7 @@ def read_r_table(content: bytes) -> pl.DataFrame:
 
 
 def tidy(raw: pl.DataFrame) -> pl.DataFrame:
-    """The publisher's table with readable names, blanks for its zeros, and no column that leaks the car."""
+    """Return the publisher's table with readable names, blanks for its zeros, and no column that leaks the car."""
 
     def text(name: str) -> pl.Expr:
         return pl.col(name).cast(pl.String).str.strip_chars().replace("", None)

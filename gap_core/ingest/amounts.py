@@ -36,19 +36,19 @@ class Amounts:
 
 
 def _distinct(column: Column) -> dict[int, str]:
-    """The texts that are not blanks, by their position."""
+    """Return the texts that are not blanks, by their position."""
     pairs = enumerate(zip(column.texts.keys, column.texts.spellings, strict=True))
     return {position: text for position, (key, text) in pairs if key not in PLACEHOLDERS}
 
 
 def _numerals(column: Column) -> dict[str, Numeral | None]:
-    """Up to 1,000 of the column's different texts, each with the number that it spells."""
+    """Return up to 1,000 of the column's different texts, each with the number that it spells."""
     texts = list(dict.fromkeys(_distinct(column).values()))
     return {text: read_numeral(text) for text in texts[:: len(texts) // 1000 + 1]}
 
 
 def holds_amounts(column: Column) -> bool:
-    """Whether the column is meant as numbers or dates, even if some cell will then be refused."""
+    """Return whether the column is meant as numbers or dates, even if some cell will then be refused."""
     if column.plain_numbers is not None or column.holds_dates:
         return True
     sample = _numerals(column)
@@ -63,7 +63,7 @@ def holds_amounts(column: Column) -> bool:
 
 
 def _are_measures(sample: dict[str, Numeral | None]) -> bool:
-    """True of '150 hp' and '95 hp'; false of names such as '4WD', '5G' or '12A' and '7K'."""
+    """Return whether the texts are measures such as '150 hp', and not names such as '4WD', '5G' or '12A'."""
     numerals = {text: each for text, each in sample.items() if each}
     units = Counter(each.unit.lower() for each in numerals.values() if each.unit)
     if 2 * units.total() < len(numerals) or all(unit == "%" or is_currency(unit) for unit in units):
@@ -75,7 +75,7 @@ def _are_measures(sample: dict[str, Numeral | None]) -> bool:
 
 
 def is_scale(column: Column) -> bool:
-    """Whether a few whole numbers stand beside worded answers, as in 'Under 1', '1', '2', 'Over 2'."""
+    """Return whether a few whole numbers stand beside worded answers, as in 'Under 1', '1', '2', 'Over 2'."""
     if column.plain_numbers is not None or column.holds_dates:
         return False
     sample = _numerals(column)
@@ -87,18 +87,18 @@ def is_scale(column: Column) -> bool:
 
 
 def may_be_names(column: Column) -> bool:
-    """Whether a column that is no measure after all reads well as labels: '2GB', '4GB' and 'Shared'."""
+    """Return whether a column that is no measure after all reads well as labels: '2GB', '4GB' and 'Shared'."""
     sample = {} if column.plain_numbers is not None else _numerals(column)
     return len(sample) <= SCALE_POINTS and any(each and each.unit[:1].isalpha() for each in sample.values())
 
 
 def fits_name(unit: str, name: str) -> bool:
-    """Whether a column that had bare numbers when it was fitted may now be given in this unit."""
+    """Return whether a column that had bare numbers when it was fitted may now be given in this unit."""
     return unit in ("", "%") or is_currency(unit) or set() < set(words(unit)) <= set(words(name))
 
 
 def read_amounts(column: Column, cure: str, unit: str = "", is_private: bool = False) -> Amounts:
-    """A real attribute's values, in `unit` if one is given. Dates become years with a fraction.
+    """Return a real attribute's values, in `unit` if one is given. Dates become years with a fraction.
 
     Remarks end up in the report, so they quote no cell of a private column.
     """
@@ -119,7 +119,7 @@ def read_amounts(column: Column, cure: str, unit: str = "", is_private: bool = F
 
 
 def _odd_cells(column: Column, is_private: bool) -> tuple[dict[int, str], list[Remark]]:
-    """What to read in place of the cells that are about numbers without being one, and what to say of it."""
+    """Return what to read in place of the cells that are about numbers without being one, and what to say of it."""
     numerals = {position: (text, read_numeral(text)) for position, text in _distinct(column).items()}
     units = {numeral.unit for _, numeral in numerals.values() if numeral}
     odd = {position: text for position, (text, numeral) in numerals.items() if not numeral}

@@ -30,7 +30,7 @@ class Assignment:
 
 
 def assign_roles(layout: Layout, purchases: Source, designs: Source) -> Assignment:
-    """In a flat table, `designs` is `purchases`."""
+    """Find the column that plays each role. In a flat table, `designs` is `purchases`."""
 
     def many(source: Source, setting: str) -> list[str]:
         return list(

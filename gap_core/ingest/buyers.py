@@ -72,7 +72,10 @@ class BuyerColumns:
         return any(spoken(name) in _SURVEY_TOOL_MARKS for name in self.purchases.names)
 
     def type_column(self, column: Column) -> list[Typed]:
-        """Even a declared type does not let in a column that singles buyers out. Only `keep` does."""
+        """Type one of the buyers' columns.
+
+        One that singles buyers out is let in only by `keep`, not by a declared type.
+        """
         name, declared = column.name, self.roles.types.get(fold(column.name))
         if fold(name) in self.roles.keep:
             return type_attributes(column, declared)
@@ -93,7 +96,7 @@ class BuyerColumns:
         return found
 
     def attributes(self, finder: LeakFinder, hasher: RowHasher, store: Store, notes: Notes) -> Table:
-        """Each column goes to `store` as soon as it is typed."""
+        """Type the buyers' columns. Each goes to `store` as soon as it is typed."""
         roles = self.roles
 
         def examine(column: Column) -> list[tuple[Typed, Tie | None]]:

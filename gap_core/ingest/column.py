@@ -32,7 +32,7 @@ class ColumnError(InputError):
 
 
 def all_at_once(errors: Sequence[InputError]) -> InputError:
-    """One refusal that names every column at fault."""
+    """Join these errors into one refusal that names every column at fault."""
     if len(errors) == 1:
         return errors[0]
     faults = [each if isinstance(each, ColumnError) else ColumnError(str(each)) for each in errors]
@@ -114,7 +114,7 @@ class Column:
         return np.where(np.isin(values, codes.astype(np.result_type(values, np.float32))), np.nan, values)
 
     def numbers(self, cure: str = _NUMBER_CURE) -> np.ndarray:
-        """Numbers that count something, such as weights or years, and so have no unit of measure."""
+        """Read numbers that count something, such as weights or years, and so have no unit of measure."""
         values, unit = self.amounts(cure)
         if unit not in ("", "%") and not is_currency(unit):
             self.refuse(int((values == values).argmax()), "is not a number.", cure)
@@ -123,7 +123,7 @@ class Column:
     def amounts(
         self, cure: str = _NUMBER_CURE, unit: str = "", respelled: Mapping[int, str] | None = None
     ) -> tuple[np.ndarray, str]:
-        """Finite numbers in one unit, and that unit. They have NaN for a blank, and the smallest type that fits.
+        """Return finite numbers in one unit, and that unit. They have NaN for a blank, and the smallest type that fits.
 
         `respelled` gives other texts to read in place of some of the column's own, by their position.
         """
@@ -153,7 +153,9 @@ class Column:
         return converted[self.texts.codes], unit
 
     def looks_like(self, test: Callable[[list[str]], Iterable[object]]) -> bool:
-        """Whether at least half of the filled cells pass a test of their texts, judged on up to 1,000 of those."""
+        """Return whether at least half of the filled cells pass a test of their texts, judged on up to 1,000 of
+        those.
+        """
         filled = [at for at, key in enumerate(self.texts.keys) if key not in PLACEHOLDERS]
         sample = filled[:: len(filled) // 1000 + 1]
         passed = np.array([bool(each) for each in test([self.texts.spellings[at] for at in sample])], bool)
@@ -174,7 +176,7 @@ class Column:
         return self.looks_like(lambda texts: are_dates(list(map(fold, texts))))
 
     def days(self, end: bool = False) -> np.ndarray:
-        """Days since 1970. One file may not show its order of day and month, so all are read together."""
+        """Read days since 1970. One file may not show its order of day and month, so all are read together."""
         if self._numbered_days is not None:
             return self._numbered_days
         try:
@@ -183,7 +185,7 @@ class Column:
             self._refuse_cell(error, _DATE_CURE)
 
     def labels(self, blanks: Iterable[str] = BLANKS) -> tuple[np.ndarray, list[str]]:
-        """Codes into sorted labels, each in its commonest spelling."""
+        """Return codes into the sorted labels, and those labels, each in its commonest spelling."""
         texts, blanks = self.texts, frozenset(blanks)
         uses: dict[str, dict[str, int]] = {}
         for key, spelling, count in zip(texts.keys, texts.spellings, texts.counts.tolist(), strict=True):
@@ -200,7 +202,7 @@ class Column:
 
 
 def recode(codes: np.ndarray, new_codes: Sequence[int]) -> np.ndarray:
-    """`new_codes[codes]` in the smallest signed type. A missing code stays missing."""
+    """Return `new_codes[codes]` in the smallest signed type. A missing code stays missing."""
     smallest = np.min_scalar_type(-max(new_codes, default=0) - 2)
     return np.array([*new_codes, MISSING_CODE], smallest).take(codes)
 

@@ -79,7 +79,7 @@ def conform(
 
 
 def _columns_of(attributes: Sequence[Attribute], table: Source) -> dict[str, list[Attribute]]:
-    """The attributes that each column gives. An option comes from its own column, or from its list."""
+    """Return the attributes that each column gives. An option comes from its own column, or from its list."""
     known: dict[str, list[Attribute]] = {}
     absent = {}
     for each in attributes:
@@ -95,7 +95,7 @@ def _columns_of(attributes: Sequence[Attribute], table: Source) -> dict[str, lis
 
 
 def _amounts(column: Column, attribute: Attribute, notes: Notes) -> np.ndarray:
-    """In the unit that the market was fitted in."""
+    """Read a column's amounts in the unit that the market was fitted in."""
     cure = "Write a plain number there, such as 1234.5, or empty the cell."
     amounts = read_amounts(column, cure, attribute.unit)
     if not (attribute.unit or fits_name(amounts.unit, attribute.name)):
@@ -153,7 +153,7 @@ def refuse_slipped_prices(new: Table, existing: Table, price: str | None) -> Non
 
 
 def to_frame(table: Table) -> pl.DataFrame:
-    """The rows in the market's own units and labels, with null for a missing value."""
+    """Return the rows in the market's own units and labels, with null for a missing value."""
     return pl.DataFrame(
         [_to_series(each, table.columns[each.name]).alias(each.name) for each in table.attributes]
     )

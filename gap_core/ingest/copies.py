@@ -50,7 +50,9 @@ class RowHasher:
         self._joint_codes[:], self._joint_terms = 0, np.zeros(1, np.uint64)
 
     def keys(self, design: Attribute, choice: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
-        """Each row's hash, its buyer's key, and how many rows are copies if that is more than chance explains."""
+        """Return each row's hash, its buyer's key, and how many rows are copies if that is more than chance
+        explains.
+        """
         self._settle()
         profiles, totals = self._sums.copy(), self._sums
         self.add(design, choice)
@@ -70,7 +72,10 @@ class RowHasher:
 def renumbered_copies(
     keys: np.ndarray, has_id: np.ndarray, buyers: Table, design: Attribute, choice: np.ndarray
 ) -> tuple[np.ndarray, int]:
-    """The keys with each buyer who is another's copy under a new id given that one's, and how many there are."""
+    """Give each buyer who is another's copy under a new id that other's key.
+
+    Return the keys, and how many there were.
+    """
     rows = np.flatnonzero(has_id)
     distinct, firsts, buyer = np.unique(keys[rows], return_index=True, return_inverse=True)
     hasher = RowHasher(np.ones(len(firsts), bool))
@@ -86,7 +91,7 @@ def renumbered_copies(
 
 
 def _rows_per_buyer(counts: np.ndarray, profiles: np.ndarray, choice: np.ndarray) -> tuple[np.ndarray, float]:
-    """For each set of identical rows, how many are one buyer's; and how many that wrongly takes for copies.
+    """Return how many of each set of identical rows are one buyer's, and how many rows that wrongly takes for copies.
 
     With only an age band and a region, many buyers are alike by chance. Keeping those on one side would hide
     from the fit that such people buy that design at all. So a set is one buyer only where chance would not

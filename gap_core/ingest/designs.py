@@ -48,7 +48,7 @@ class Catalogue:
         return cls(source, keys, flat)
 
     def choices(self, purchases: Source, roles: Assignment, notes: Notes) -> np.ndarray:
-        """The design of each purchase. Rows that name none are left out of `purchases`."""
+        """Return the design of each purchase. Rows that name none are left out of `purchases`."""
         if self.flat:
             return self.keys.codes.astype(np.int32)
         bought = Keys.read(purchases.read(roles.purchase_key))
@@ -108,7 +108,7 @@ class Catalogue:
         return Table(tuple(attributes), columns, len(self.keys.values))
 
     def _summarize(self, typed: Typed, column: Column, roles: Assignment, disputed: set[str]) -> Typed:
-        """A typed column with one value for each design."""
+        """Return a typed column with one value for each design."""
         declared, has_role = roles.types.get(fold(column.name)), column.name in (roles.price, roles.brand)
         if typed.set_aside == EMPTY or (typed.set_aside and not has_role):
             return typed
@@ -144,7 +144,10 @@ class Catalogue:
         return first, last
 
     def _per_design(self, column: Column, values: np.ndarray, rule: str) -> np.ndarray:
-        """One value for each design: by `rule` in a flat table, whereas a list may not contradict itself."""
+        """Return one value for each design.
+
+        A flat table's values are joined by `rule`, but a list may not contradict itself.
+        """
         codes, summary = self.keys.codes, np.full(len(self.keys.values), np.nan)
         if self.flat:
             value = pl.col("value")
@@ -171,7 +174,7 @@ class Catalogue:
         return summary
 
     def _zero_is_unknown(self, values: np.ndarray) -> bool:
-        """Whether zeros are few, far below all else, and mostly in designs that also have a true value."""
+        """Return whether zeros are few, far below all else, and mostly in designs that also have a true value."""
         zero, positive = values == 0, values > 0
         if not 0 < zero.sum() < 0.2 * positive.sum() or (values < 0).any():
             return False
@@ -183,7 +186,7 @@ class Catalogue:
 
 
 def _with_used_levels(typed: Typed) -> Typed:
-    """Whole codes again, without a category's levels that no design ended up with."""
+    """Return the column with whole codes again, and without the levels that no design ended up with."""
     codes = np.nan_to_num(typed.values, nan=MISSING_CODE).astype(np.int32)
     levels = typed.attribute.levels
     used = np.isin(np.arange(len(levels)), codes) | (typed.attribute.kind == "binary")

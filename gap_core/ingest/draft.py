@@ -52,7 +52,7 @@ class Draft:
     problem: str | None  # why the market cannot be read as drafted
 
     def findings(self) -> list[str]:
-        """What was guessed and what was left out, a sentence each."""
+        """List what was guessed and what was left out, in a sentence each."""
         found = []
         if market := self.market:
             found.append(
@@ -65,7 +65,7 @@ class Draft:
         return found + self.notes.sentences()
 
     def text(self, folder: Path) -> str:
-        """The market file, for saving in `folder`."""
+        """Return the market file, for saving in `folder`."""
         lines = [
             "# Check the guesses below, then give this file to `designgap run`. Paths are relative to it."
         ]
@@ -127,7 +127,7 @@ _FURTHER = [
 
 
 def _toml(value: str | Sequence[str]) -> str:
-    """JSON's strings and lists of them are TOML's too."""
+    """Write a value as TOML. JSON's strings, and its lists of them, are valid TOML too."""
     return json.dumps(value, ensure_ascii=False)
 
 
@@ -138,7 +138,7 @@ def _setting(key: str, value: str | Sequence[str], comment: str = "") -> str:
 
 
 def _relative(pattern: str, folder: Path) -> str:
-    """Relative where the two share a folder below the root, so that a project can be moved."""
+    """Make a path relative where the two share a folder below the root, so that a project can be moved."""
     folder = folder.resolve()
     near = Path(pattern).parts[:2] == folder.parts[:2]
     return Path(os.path.relpath(pattern, folder) if near else pattern).as_posix()
@@ -152,7 +152,7 @@ def _absolute(pattern: str) -> str:
 
 
 def default_name(purchases: str) -> str:
-    """From the file's name or, if that says nothing, from its folder's."""
+    """Name a market after its file or, if that name says nothing, after its folder."""
     path = Path(purchases).absolute()
     stem = path.name.split(".")[0]
     if glob.has_magic(stem) or stem.casefold() in ("purchases", "sales", "data", "buyers"):
@@ -168,7 +168,7 @@ def default_name(purchases: str) -> str:
 def _guess(
     purchases: Source, designs: Source | None, design_id: Sequence[str], design_columns: Sequence[str]
 ) -> dict[str, Any]:
-    """The keys of the market file, where the user has not given them."""
+    """Guess the keys of the market file that the user has not given."""
     key = [(designs or purchases).require(each, "--design-id names") for each in design_id]
     key = key or (shared_key(purchases, designs) if designs else flat_key(purchases))
     buyer = buyer_id(purchases, key)

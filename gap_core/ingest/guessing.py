@@ -52,12 +52,12 @@ _SURVEY_COLUMNS = 100
 
 
 def named_for(role: str, names: Sequence[str]) -> list[str]:
-    """The names that suggest a role, likeliest first."""
+    """Return the names that suggest a role, likeliest first."""
     return [name for pattern in _PATTERNS[role] for name in names if re.fullmatch(pattern, spoken(name))]
 
 
 def _typed(column: Column) -> Typed | None:
-    """None for a column that is no attribute, or that reading the market will refuse in its turn."""
+    """Type a column. Return None if it is no attribute, or if reading the market will refuse it in its turn."""
     with suppress(InputError):
         typed = type_column(column)
         return None if typed.set_aside or is_personal(column.name, typed.attribute.levels) else typed
@@ -65,7 +65,7 @@ def _typed(column: Column) -> Typed | None:
 
 
 def shared_key(purchases: Source, designs: Source) -> list[str]:
-    """The fewest columns of both tables that tell the designs apart."""
+    """Return the fewest columns of both tables that tell the designs apart."""
     shared = [name for name in designs.names if purchases.find(name)]
     if not shared:
         raise InputError(
@@ -89,7 +89,7 @@ def shared_key(purchases: Source, designs: Source) -> list[str]:
 
 
 def flat_key(table: Source) -> list[str]:
-    """The column that names the design, with the brand before it where two brands share a name."""
+    """Return the column that names the design, with the brand before it where two brands share a name."""
 
     def could_be_key(count: int) -> bool:
         return MIN_DESIGNS <= count <= min(MAX_DESIGNS, table.rows / 2)
@@ -120,14 +120,14 @@ def flat_key(table: Source) -> list[str]:
 
 
 def buyer_id(purchases: Source, key: Sequence[str]) -> str | None:
-    """By its name, else by how its values repeat."""
+    """Find the column of buyers' ids by its name, or else by how its values repeat."""
     names = [name for name in purchases.names if name not in map(purchases.find, key)]
     named = (name for name in named_for("buyer_id", names) if _is_id(purchases, name))
     return next(named, None) or guess_buyer_id(purchases, names, key)
 
 
 def flat_design_columns(table: Source, key: Sequence[str], buyer: str | None) -> list[str]:
-    """The columns that follow from the design. Among the buyer's, they would be leaks."""
+    """Return the columns that follow from the design. Among the buyer's, they would be leaks."""
     keys, ids = Keys.read(table.read(key)), hash_ids([table.column(buyer)]) if buyer else None
     finder = LeakFinder(keys.codes, Table((), {}, len(keys.values)), key, buyers=ids and (ids[0], ~ids[1]))
 
@@ -154,7 +154,7 @@ def flat_design_columns(table: Source, key: Sequence[str], buyer: str | None) ->
 def guess_roles(
     purchases: Source, designs: Source | None, key: Sequence[str], described: Sequence[str]
 ) -> dict[str, Any]:
-    """The optional roles that names suggest, given the key and the columns that describe the designs."""
+    """Return the optional roles that names suggest, given the key and the columns that describe the designs."""
     listing = designs or purchases
     in_purchases = {purchases.find(name) for name in (key if designs else [*key, *described])}
     of_buyers = [name for name in purchases.names if name not in in_purchases]
@@ -179,5 +179,8 @@ def guess_roles(
 
 
 def _is_id(source: Source, name: str) -> bool:
-    """False of a `household` column that holds 'Couple' and 'Single', or a count of people."""
+    """Return whether a column holds ids.
+
+    A `household` that holds 'Couple' and 'Single', or a count of people, does not.
+    """
     return len(source.column(name).texts.keys) > max(20, source.rows / 1000)

@@ -43,7 +43,7 @@ class Keys:
         return cls(codes, values)
 
     def ids(self) -> list[str]:
-        """One text for each value. Parts are joined by a space, or by ' / ' where two ids would clash."""
+        """Return one text for each value. Parts are joined by a space, or by ' / ' where two ids would clash."""
         ids = [" ".join(filter(None, value)) for value in self.values]
         return ids if len(set(map(fold, ids))) == len(ids) else [" / ".join(value) for value in self.values]
 
@@ -73,7 +73,7 @@ def hash_labels(labels: Sequence[str]) -> np.ndarray:
 
 
 def hash_ids(columns: Sequence[Column]) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's hash of its id, and whether the row has no id."""
+    """Return each row's hash of its id, and whether the row has no id."""
     hashes, blank = np.zeros(1, np.uint64), np.ones(1, bool)
     for column in columns:
         values = column.plain_numbers

@@ -45,7 +45,7 @@ class Typed:
         return cls(Attribute(name, "categorical"), np.empty(0, np.int8), reason)
 
     def admitted(self, notes: Notes, table: str, subjective: Collection[str]) -> Attribute | None:
-        """The attribute, unless it is set aside. Either way, what was done to its column is noted."""
+        """Return the attribute, unless it is set aside. Either way, what was done to its column is noted."""
         column = self.attribute.column
         if self.set_aside:
             if not self.attribute.listed_in:
@@ -61,14 +61,14 @@ def named_as_id(name: str) -> bool:
 
 
 def named_as_place(name: str) -> bool:
-    """True of 'Voting District' and 'zip'; false of 'miles to store'."""
+    """Return whether a name is a place's, as 'Voting District' and 'zip' are and 'miles to store' is not."""
     parts = words(name)
     is_place = _POSTCODE_WORDS.intersection(parts[-2:]) or _PLACE.fullmatch(spoken(name))
     return bool(is_place) and _AMOUNT_WORDS.isdisjoint(parts)
 
 
 def _holds_codes(column: Column, of_buyers: bool) -> bool:
-    """Whether any numbers in the column only name things. A design's 'city' is its mileage, not a place."""
+    """Return whether any numbers in the column only name things. A design's 'city' is its mileage, not a place."""
     last, values = (words(column.name) or [""])[-1], column.plain_numbers
     named = named_as_id(column.name) or last == "code" or last in _POSTCODE_WORDS
     if named or (of_buyers and named_as_place(column.name)):
@@ -85,7 +85,7 @@ def holds_labels(column: Column, of_buyers: bool = True) -> bool:
 
 
 def type_attributes(column: Column, kind: Kind | None = None, of_buyers: bool = True) -> list[Typed]:
-    """The column as one attribute or, where its cells list answers, as a yes or no for each answer."""
+    """Type the column as one attribute or, where its cells list answers, as a yes or no for each answer."""
     typed = type_column(column, kind, of_buyers)
     is_text = (
         typed.attribute.kind == "categorical" and typed.attribute.levels and column.plain_numbers is None
@@ -128,7 +128,7 @@ def type_column(column: Column, kind: Kind | None = None, of_buyers: bool = True
 
 
 def read_truths(column: Column) -> np.ndarray | None:
-    """Codes into `BOOLEAN_LEVELS`, if every filled cell says yes or no in some way."""
+    """Return codes into `BOOLEAN_LEVELS`, if every filled cell says yes or no in some way."""
     if (values := column.plain_numbers) is not None:
         for stretch in (values[:1000], values):
             ones, blank = stretch == 1, stretch != stretch
@@ -151,7 +151,7 @@ def _real(column: Column, of_buyers: bool) -> Typed:
 
 
 def _label_blanks(column: Column) -> frozenset[str]:
-    """The keys that mean a blank. Beside EU or APAC, NA is North America."""
+    """Return the keys that mean a blank. Beside EU or APAC, NA is North America."""
     return BLANKS if _WORLD_REGIONS.isdisjoint(column.texts.keys) else BLANKS - {"na"}
 
 
@@ -172,13 +172,18 @@ def _labelled(column: Column, kind: Kind | None) -> Typed:
 
 
 def _lacks_variety(codes: np.ndarray) -> str | None:
-    """One value among blanks is variety: it is how a ticked box is exported."""
+    """Return whether a column never varies.
+
+    One value among blanks does vary, since that is how a ticked box is exported.
+    """
     low, high = codes.min(), codes.max()
     return EMPTY if high == MISSING_CODE else CONSTANT if low == high else None
 
 
 def _numbers_the_rows(name: str, values: np.ndarray) -> bool:
-    """Whole numbers, all different, that count the rows, fill their range or are named like `order_no`."""
+    """Return whether the values are whole numbers, all different, that count the rows, fill their range or are
+    named like `order_no`.
+    """
     rows, start = len(values), values[:100]
     if rows < _FEWEST_TO_JUDGE or (start % 1 != 0).any() or len(set(start.tolist())) < len(start):
         return False

@@ -58,7 +58,7 @@ class Tie:
 
 
 def _tally(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Codes that keep the values' order, and each code's count. Small whole numbers are their own codes."""
+    """Return codes that keep the values' order, and each code's count. Small whole numbers are their own codes."""
     if values.dtype.kind in "bi" and 0 <= values.min() <= values.max() < 4 * len(values):
         codes = values.astype(np.int64)
         return codes, np.bincount(codes)
@@ -66,7 +66,7 @@ def _tally(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def explained(values: np.ndarray, groups: np.ndarray, real: bool) -> float:
-    """The share of a column's variance that lies between groups, corrected for their number.
+    """Return the share of a column's variance that lies between groups, corrected for their number.
 
     Numbers count by rank, so that outliers do not decide; labels by their Gini impurity.
     """
@@ -178,7 +178,7 @@ class LeakFinder:
     def _closest_attribute(
         self, attribute: Attribute, values: np.ndarray, choice: np.ndarray
     ) -> tuple[str, float]:
-        """The design attribute that the column best equals as it stands, from 0 (by chance) to 1."""
+        """Find the design attribute that the column best equals as it stands, with a score from 0 (by chance) to 1."""
         agreements = {"": 0.0}
         if attribute.kind == "real" and self._reals:
             step = len(values) // 500 + 1
@@ -198,7 +198,7 @@ class LeakFinder:
         return max(agreements.items(), key=lambda item: item[1])
 
     def leaks(self, ties: Sequence[Tie]) -> dict[str, str]:
-        """The evidence against each leaking column, with those named like the design's own, as in `vh_*`."""
+        """Return the evidence against each leaking column, with those named like the design's own, as in `vh_*`."""
         found = {tie.name: tie.evidence for tie in ties if tie.evidence}
         prefixes = Counter(map(_prefix, {*self._design_names, *found}))
         families: dict[str, list[Tie]] = {}
@@ -216,7 +216,7 @@ class LeakFinder:
 
 
 def is_suspect(tie: Tie) -> bool:
-    """Whether a column that is no leak still deserves a second look."""
+    """Return whether a column that is no leak still deserves a second look."""
     return tie.strength >= (0.9 if _about_the_buyer(tie.name) else SUSPECT)
 
 

@@ -21,7 +21,7 @@ def _answers(text: str) -> list[str]:
 
 
 def tick_box(column: Column) -> Attribute | None:
-    """The column as a yes or no, if all that it ever holds is a tick or the end of its own name."""
+    """Return the column as a yes or no, if all that it ever holds is a tick or the end of its own name."""
     filled = set(column.texts.keys) - BLANKS
     if len(filled) != 1:
         return None
@@ -31,7 +31,7 @@ def tick_box(column: Column) -> Attribute | None:
 
 
 def listed_options(column: Column) -> list[Attribute]:
-    """A yes or no for each option, if the cells list a few options in many combinations."""
+    """Return a yes or no for each option, if the cells list a few options in many combinations."""
     texts = column.texts
     if len(texts.keys) > _MOST_LISTS or not any(map(_SEPARATOR.search, texts.keys)):
         return []
@@ -57,7 +57,7 @@ def listed_options(column: Column) -> list[Attribute]:
 
 
 def read_option(column: Column, attribute: Attribute) -> np.ndarray:
-    """Codes into `BOOLEAN_LEVELS`. An empty box is a no, but an empty list is no answer."""
+    """Return codes into `BOOLEAN_LEVELS`. An empty box is a no, but an empty list is no answer."""
     keys = column.texts.keys
     if attribute.listed_in:
         codes = [

@@ -57,7 +57,7 @@ def _named(pattern: re.Pattern[str], names: Collection[str]) -> list[str]:
 
 
 def _joint(columns: Mapping[str, Column], names: Sequence[str]) -> np.ndarray:
-    """A number for each combination of these columns' values."""
+    """Return a number for each combination of these columns' values."""
     joint = np.zeros(len(next(iter(columns.values())).codes), np.int64)
     for name in names:
         joint = joint * (columns[name].codes.max() + 1) + columns[name].codes
@@ -65,13 +65,13 @@ def _joint(columns: Mapping[str, Column], names: Sequence[str]) -> np.ndarray:
 
 
 def _pairs(keys: np.ndarray) -> int:
-    """How many pairs of rows have the same key."""
+    """Return how many pairs of rows have the same key."""
     sizes = np.unique(keys, return_counts=True)[1]
     return int(sizes @ (sizes - 1)) // 2
 
 
 def _groupings(columns: Mapping[str, Column], most: int) -> Iterator[tuple[tuple[str, ...], np.ndarray]]:
-    """Ways to group the rows by a few columns that repeat, such as store and week, simplest first."""
+    """List ways to group the rows by a few columns that repeat, such as store and week, with the simplest first."""
     repeating = [name for name, each in columns.items() if 0 < each.codes.max() < len(each.codes) / 2]
     for size in range(1, most + 1):
         for names in combinations(repeating[:_MOST_GROUPING_COLUMNS], size):
@@ -79,7 +79,7 @@ def _groupings(columns: Mapping[str, Column], most: int) -> Iterator[tuple[tuple
 
 
 def _never_twice(groups: np.ndarray, keys: np.ndarray, chance: float) -> bool:
-    """Whether `keys` all but never repeat, though two rows of a group would share one with this chance."""
+    """Return whether `keys` all but never repeat, though two rows of a group would share one with this chance."""
     if _pairs(keys[:500]) > 10:
         return False
     expected = _pairs(groups) * chance
@@ -113,7 +113,9 @@ def _are_tasks(groups: np.ndarray, picked: np.ndarray) -> bool:
 
 
 def _wide_tasks(columns: Mapping[str, Column], design_key: Sequence[str], names: Sequence[str]) -> str | None:
-    """A row for each task, with columns such as `price1` and `price2` for the values of one such as `choice`."""
+    """Look for a row for each task, with columns such as `price1` and `price2` for the values of one such as
+    `choice`.
+    """
     for name in dict.fromkeys([*design_key[-1:], *_named(_CHOSEN, columns)]):
         if not 0 < columns[name].codes.max() < 12:
             continue

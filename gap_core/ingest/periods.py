@@ -15,7 +15,7 @@ def is_year(values: np.ndarray) -> np.ndarray:
 
 
 def read_times(column: Column, as_dates: bool, end: bool = False) -> np.ndarray:
-    """Days since 1970 if `as_dates`, else plain numbers; NaN for a blank.
+    """Read days since 1970 if `as_dates`, and otherwise plain numbers. A blank is NaN.
 
     A year stands in for a date: its first day or, with `end`, its last.
     """

@@ -43,7 +43,7 @@ def named_as_personal(name: str) -> bool:
 
 
 def is_personal(name: str, values: Sequence[str]) -> bool:
-    """Judged by a column's name and its different values, since `phone` may as well hold 'iPhone'."""
+    """Judge by both a column's name and its different values, since `phone` may as well hold 'iPhone'."""
     sample = [text for text in values[:: len(values) // 200 + 1] if fold(text) not in PLACEHOLDERS]
 
     def mostly(pattern: re.Pattern[str] | str) -> bool:
@@ -63,7 +63,7 @@ def _fixes(groups: np.ndarray, codes: np.ndarray) -> bool:
 
 
 def find_buyer_id(preview: Mapping[str, Column], design_key: Sequence[Column]) -> str | None:
-    """The column that tells repeat buyers apart: rows that share its value agree on the buyer's other columns."""
+    """Find the column that tells repeat buyers apart. Rows that share its value agree on the buyer's other columns."""
     varied = {name: column.codes for name, column in preview.items() if column.codes.any()}
     found = {}
     # A version's code fixes the design's columns, and is no buyer for that.

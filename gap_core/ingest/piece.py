@@ -30,7 +30,7 @@ class Piece:
         ).to_numpy(), encoded.dictionary
 
     def distinct(self) -> tuple[np.ndarray, list[str]]:
-        """Codes into a list of texts, the last of which is the blank."""
+        """Return codes into a list of texts, the last of which is the blank."""
         codes, dictionary = self._encoded
         values = pl.Series(dictionary)
         if values.dtype == pl.Float32:
@@ -38,7 +38,7 @@ class Piece:
         return codes, [*map(spell, values.to_list()), ""]
 
     def plain_numbers(self) -> np.ndarray | None:
-        """The values, if they are numbers already or text that needs no interpretation."""
+        """Return the values, if they are numbers already or text that needs no interpretation."""
         kind = self.array.type
         if pa.types.is_dictionary(kind):
             codes, dictionary = self._encoded
@@ -56,7 +56,7 @@ class Piece:
         return series.cast(pl.Float64).to_numpy() if series.dtype.is_numeric() else None
 
     def _cast(self, texts: pa.ChunkedArray) -> np.ndarray | None:
-        """The quick way, for bare numbers among bare blanks."""
+        """Convert the texts the quick way, which works for bare numbers among bare blanks."""
         start = texts[:5].to_pylist()
         if not all(text is None or text in _BARE_BLANKS or text[-1:].isdigit() for text in start):
             return None
@@ -81,7 +81,7 @@ class Piece:
 
 
 def _may_be_thousands(texts: pa.ChunkedArray) -> bool:
-    """Whether the numbers are like '18.000' and '950', whose points need a closer look."""
+    """Return whether the numbers are like '18.000' and '950', whose points need a closer look."""
 
     def all_fit(some: pa.ChunkedArray) -> bool:
         return pc.all(pc.match_substring_regex(some, r"^-?(\d+|[1-9]\d?\d?\.\d{3})$")).as_py() is not False
@@ -92,7 +92,7 @@ def _may_be_thousands(texts: pa.ChunkedArray) -> bool:
 
 
 def widened(values: np.ndarray) -> np.ndarray:
-    """As float64, with a float32's 3.7 staying 3.7 instead of becoming 3.700000048."""
+    """Convert to float64, so that a float32's 3.7 stays 3.7 and does not become 3.700000048."""
     if values.dtype == np.float32:
         return pl.Series(values).cast(pl.String).cast(pl.Float64).to_numpy(writable=True)
     return values.astype(np.float64)

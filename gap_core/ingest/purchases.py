@@ -47,7 +47,7 @@ def ingest(spec: MarketSpec, folder: Path) -> Market:
 
 @contextmanager
 def _staging(folder: Path) -> Iterator[Path]:
-    """A folder on the same disk as `folder`, which need not exist yet."""
+    """Yield a scratch folder on the same disk as `folder`, which need not exist yet."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".reading-", dir=folder if folder.is_dir() else folder.parent) as scratch:
         yield Path(scratch)
@@ -56,7 +56,7 @@ def _staging(folder: Path) -> Iterator[Path]:
 def market_from_tables(
     purchases: Any, designs: Any = None, *, design_id: str | list[str], name: str = "market", **keys: Any
 ) -> Market:
-    """A market in memory, from Polars or pandas tables or from paths.
+    """Build a market in memory, from Polars or pandas tables or from paths.
 
     `keys` are those of the market file that say what columns mean, such as `weight` or `types`.
     """
@@ -77,7 +77,7 @@ def market_from_tables(
 def build_market(
     name: str, layout: Layout, purchases: Source, designs: Source | None, store: Store, notes: Notes
 ) -> Market:
-    """Each buyer column goes to `store` as soon as it is typed."""
+    """Type and check both tables. Each of the buyers' columns goes to `store` as soon as it is typed."""
     notes.add(*purchases.notes, *(designs.notes if designs else ()))
     roles = assign_roles(layout, purchases, designs or purchases)
     refuse_other_kinds(purchases, roles.purchase_key, roles.weight, roles.keep)
@@ -119,7 +119,7 @@ def build_market(
 
 
 def _design_table(catalogue: Catalogue, buyers: BuyerColumns, notes: Notes) -> Table:
-    """If the designs are refused, the same message names what would be refused among the buyers."""
+    """Type the designs. If they are refused, the same message names what would be refused among the buyers."""
     try:
         return catalogue.attributes(buyers.roles, notes)
     except InputError as error:
@@ -141,7 +141,7 @@ def _keys(
     period: np.ndarray,
     notes: Notes,
 ) -> np.ndarray:
-    """Each row's buyer. Rows and files that repeat others are noted."""
+    """Return each row's buyer. Rows and files that repeat others are noted."""
     keys, anonymous = buyers.keys, buyers.anonymous
     hashes, copies = mix(mix(keys + choice.astype(np.uint64)) + period.view(np.uint64)), 0
     if anonymous.any():

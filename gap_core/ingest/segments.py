@@ -26,7 +26,7 @@ def find_attribute(attributes: Sequence[Attribute], name: str) -> Attribute:
 
 
 def parse_value(attribute: Attribute, value: Value) -> float:
-    """A real attribute's number, or the code of a known level, from a value as a user would type it."""
+    """Return a real attribute's number, or the code of a known level, from a value as a user would type it."""
     text = spell(value)
     key = fold(text)
     if attribute.kind == "real":
@@ -53,7 +53,7 @@ def parse_value(attribute: Attribute, value: Value) -> float:
 
 
 def matching_rows(table: Table, conditions: Mapping[str, Value | list[Value]]) -> np.ndarray:
-    """The rows that meet every condition. A list is any of its values, and "LOW:HIGH" a range of a real."""
+    """Return the rows that meet every condition. A list is any of its values, and "LOW:HIGH" a range of a real."""
     matches = np.ones(table.rows, bool)
     for name, wanted in conditions.items():
         attribute = find_attribute(table.attributes, name)
@@ -77,7 +77,7 @@ def matching_rows(table: Table, conditions: Mapping[str, Value | list[Value]]) -
 
 
 def make_split(market: Market, name: str, rule: SplitRule | None = None) -> Split:
-    """The split `all`, `random-N`, or the one that `rule` declares."""
+    """Make the split `all`, `random-N`, or the one that `rule` declares."""
     count, launched_from = market.designs.rows, None
     design_side = np.zeros(count, np.int8)
     if rule is not None:
@@ -101,7 +101,7 @@ def make_split(market: Market, name: str, rule: SplitRule | None = None) -> Spli
 
 
 def _segment(market: Market, conditions: Mapping[str, Value | list[Value]]) -> np.ndarray:
-    """Conditions may also name designs by a one-column id."""
+    """Return which designs meet the conditions, which may also name designs by a one-column id."""
     designs: Table = market.designs
     key = market.roles.design_id
     if len(key) == 1 and key[0] not in designs.columns:
@@ -127,7 +127,7 @@ def _on_period_scale(market: Market, rule: SplitRule, launched_from: float) -> f
 
 
 def _launches(market: Market) -> np.ndarray:
-    """When each design came on offer: as stated, else at its first purchase, else before all periods."""
+    """Return when each design came on offer: as stated, else at its first purchase, else before all periods."""
     first_sale = np.full(market.designs.rows, np.inf)
     np.minimum.at(first_sale, market.choices.design, market.choices.period)
     first_sale[np.isinf(first_sale)] = -np.inf

@@ -33,7 +33,7 @@ _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|total général):?")
 
 
 def _repeated_files(tables: Sequence[Any]) -> dict[int, Path]:
-    """By position, the files that are byte for byte another, and that other. A copy has the longer name."""
+    """Map the position of each file that is byte for byte another to that other's. The copy has the longer name."""
     by_size: dict[tuple[int, str | None], list[Path]] = {}
     repeated = {}
     for position, table in sorted(
@@ -49,7 +49,7 @@ def _repeated_files(tables: Sequence[Any]) -> dict[int, Path]:
 
 
 def _told_apart(one: Path, other: Path) -> tuple[Path, Path]:
-    """Two paths, less the folders that they share."""
+    """Return two paths, less the folders that they share."""
     shared = os.path.commonpath([one.parent, other.parent])
     return one.relative_to(shared), other.relative_to(shared)
 
@@ -103,7 +103,7 @@ class Source:
         return source
 
     def files_alike(self, row_hashes: np.ndarray) -> Iterator[tuple[Path, Path]]:
-        """Pairs of files whose rows have the same hashes, in whatever order."""
+        """Return pairs of files whose rows have the same hashes, in whatever order."""
         ends = self._ends if self._kept is None else np.cumsum(self._kept)[self._ends - 1]
         seen: dict[tuple[int, int], Part] = {}
         for part, hashes in zip(self._parts, np.split(row_hashes, ends[:-1]), strict=True):
@@ -114,7 +114,7 @@ class Source:
                 yield _told_apart(Path(first.label), Path(part.label))
 
     def preview(self, names: Sequence[str]) -> dict[str, Column]:
-        """The first rows of those of these columns that can be read, to judge what kind of table this is."""
+        """Return the first rows of those of these columns that can be read, to judge what kind of table this is."""
         start, count = copy(self), min(len(self._parts), PREVIEW_PARTS)
         start._parts = [part.head(PREVIEW_ROWS // count) for part in self._parts[:count]]
         start._positions, start._kept = self._positions[:count], None
@@ -125,7 +125,7 @@ class Source:
         return {} if len(names) == 1 else {k: v for name in names for k, v in self.preview([name]).items()}
 
     def find(self, name: str) -> str | None:
-        """The column's name as this table spells it."""
+        """Return the column's name as this table spells it."""
         return self._by_key.get(fold(name))
 
     def require(self, name: str, setting: str) -> str:

@@ -33,7 +33,7 @@ def day_of(count: float) -> date:
 
 @cache
 def _english_months() -> dict[str, str]:
-    """The English abbreviation of each month's names, and of each quarter's first month."""
+    """Return the English abbreviation of each month's names, and of each quarter's first month."""
     from babel.dates import get_month_names
 
     english = get_month_names("abbreviated", locale="en")
@@ -46,7 +46,7 @@ def _english_months() -> dict[str, str]:
 
 
 def _tidied(key: str) -> tuple[str, int]:
-    """A text that may be a date in the form that the formats expect, and the months that it would span."""
+    """Return a text that may be a date in the form that the formats expect, and the months that it would span."""
     key = _TIME.sub("", key)
     if _NUMERIC.fullmatch(key):
         return key.replace("m", "-"), 1
@@ -57,7 +57,10 @@ def _tidied(key: str) -> tuple[str, int]:
 
 
 def _readings(keys: Sequence[str], end: bool = False) -> np.ndarray:
-    """[2, keys]: each text's first or last day if the day comes first, and if the month does; else NaN."""
+    """Return each text's first or last day [2, keys], once if the day comes first and once if the month does.
+
+    It is NaN where the text has no such reading.
+    """
     tidied = list(map(_tidied, keys))
     if not any(text for text, _ in tidied):
         return np.full((2, len(keys)), np.nan)
@@ -87,7 +90,7 @@ def are_dates(keys: Sequence[str]) -> np.ndarray:
 
 
 def parse_dates(keys: Sequence[str], end: bool = False) -> np.ndarray:
-    """The days of one column's folded texts, NaN for a blank. With `end`, a month means its last day."""
+    """Return the days of one column's folded texts, NaN for a blank. With `end`, a month means its last day."""
     readings = _readings(keys, end)
     unread = np.isnan(readings) & np.array([key not in PLACEHOLDERS for key in keys])
     if unread.any(1).all():
@@ -99,7 +102,7 @@ def parse_dates(keys: Sequence[str], end: bool = False) -> np.ndarray:
 
 
 def days_from_numbers(values: np.ndarray) -> np.ndarray | None:
-    """The days that a spreadsheet's serial numbers, or numbers like 20240131, stand for, if all are such."""
+    """Return the days that a spreadsheet's serial numbers, or numbers like 20240131, stand for, if all are such."""
     filled = values[values == values]
     if not len(filled):
         return None
@@ -114,13 +117,13 @@ def days_from_numbers(values: np.ndarray) -> np.ndarray | None:
 
 
 def year_start(years: np.ndarray) -> np.ndarray:
-    """The day on which each year starts. Blanks stay blank."""
+    """Return the day on which each year starts. Blanks stay blank."""
     starts = (np.nan_to_num(years).astype(np.int64) - 1970).astype("datetime64[Y]").astype("datetime64[D]")
     return np.where(np.isnan(years), np.nan, starts.astype(np.int64))
 
 
 def in_years(day_counts: np.ndarray) -> np.ndarray:
-    """Days as years with a fraction, a unit that reads well as an attribute."""
+    """Return days as years with a fraction, a unit that reads well as an attribute."""
     whole = np.nan_to_num(day_counts).astype(np.int64).astype("datetime64[D]").astype("datetime64[Y]")
     years = whole.astype(np.int64) + 1970.0
     start = year_start(years)

@@ -67,7 +67,7 @@ def delimited_part(path: Path, scratch: Path) -> Part:
 
 
 def _without_leading_spaces(path: Path, encoding: str, delimiter: str, scratch: Path) -> Path:
-    """A copy for Arrow, which does not see a quote that follows a space."""
+    """Make a copy without leading spaces, since Arrow does not see a quote that follows a space."""
     copy = scratch / f"{uuid4().hex}.csv"
     with open_text(path, encoding) as text, copy.open("w", encoding=encoding) as tidied:
         records = csv.reader(text, delimiter=delimiter, skipinitialspace=True)
@@ -139,7 +139,7 @@ class _Body:
             self.skipped = sorted(self.first_row + int(each) for each in [*parsed[blank_rows], *unparsed])
 
     def footer(self, start: Any) -> tuple[int | None, int]:
-        """Where the notes below the table begin, and how many rows of them were parsed as if they were data."""
+        """Return where the notes below the table begin, and how many rows of them were parsed as if they were data."""
         parsed = [] if self._tail is None else list(zip(*self._tail.to_pydict().values(), strict=True))
         skipped, end = set(self.skipped), self.first_row + self._count
         numbers = (number for number in reversed(range(end)) if number not in skipped)
@@ -179,7 +179,7 @@ def _blank_rows(batch: pa.RecordBatch) -> np.ndarray:
 
 
 def _gather(batches: Iterator[pa.RecordBatch], spill: Path) -> tuple[int, Reader]:
-    """The row count and a reader, from memory or, past `SPILL_BYTES`, from a Parquet file."""
+    """Return the row count and a reader, from memory or, past `SPILL_BYTES`, from a Parquet file."""
 
     def next_table() -> pa.Table | None:
         held, size = [], 0

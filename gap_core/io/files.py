@@ -9,7 +9,7 @@ from pathlib import Path
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A draft that takes the place of `path` if the block succeeds. A link is followed, not replaced."""
+    """Yield a draft that takes the place of `path` if the block succeeds. A link is followed, not replaced."""
     path = path.resolve()
     draft = path.with_name(f".{os.urandom(8).hex()}.partial")
     try:
@@ -33,7 +33,7 @@ def copy_access(old: Path, new: Path) -> None:
 
 
 def is_same_file(one: Path, other: Path) -> bool:
-    """Also through links, and on a disk that ignores letter case."""
+    """Return whether two paths name one file, also through links and on a disk that ignores letter case."""
     if one.exists() and other.exists():
         return one.samefile(other)
     return str(one.resolve()).casefold() == str(other.resolve()).casefold()

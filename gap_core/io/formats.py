@@ -20,7 +20,7 @@ def extension(path: Path, known: tuple[str, ...]) -> str:
 
 
 def split_sheet(path: Path) -> tuple[Path, str | None]:
-    """The workbook and the sheet of `sales.xlsx#2024`. Any other path names no sheet."""
+    """Return the workbook and the sheet of `sales.xlsx#2024`. Any other path names no sheet."""
     for kind in WORKBOOKS:
         if (start := path.name.lower().find(f"{kind}#")) >= 0:
             end = start + len(kind)
@@ -29,12 +29,12 @@ def split_sheet(path: Path) -> tuple[Path, str | None]:
 
 
 def split_pattern(pattern: str) -> tuple[Path, str | None]:
-    """The path or glob, and the sheet, of a pattern as a market file gives it."""
+    """Return the path or glob, and the sheet, of a pattern as a market file gives it."""
     return split_sheet(Path(pattern.replace("\\", "/")).expanduser())
 
 
 def find_files(patterns: tuple[str, ...], folder: Path, context: str = "") -> list[Path]:
-    """The files that paths or globs name, in order, without hidden files and Excel's lock files."""
+    """Return the files that paths or globs name, in order, without hidden files and Excel's lock files."""
     found: set[Path] = set()
     for pattern, sheet in map(split_pattern, patterns):
         wanted = folder / pattern

@@ -12,12 +12,12 @@ from gap_core.io.text import spell
 
 
 def _is_loose(column: Any) -> bool:
-    """Whether a pandas column holds objects, which may be of mixed types or of none that Arrow knows."""
+    """Return whether a pandas column holds objects, which may be of mixed types or of none that Arrow knows."""
     return str(column.dtype).startswith(("object", "category", "period", "interval", "Sparse"))
 
 
 def frame_part(frame: Any, label: str) -> Part:
-    """A Polars or pandas table."""
+    """Read a Polars or pandas table."""
     if hasattr(frame, "collect_schema"):
         table = frame.lazy().cast({pl.Int128: pl.String, pl.UInt128: pl.String}).collect().to_arrow()
     elif hasattr(frame, "iloc"):

@@ -15,7 +15,7 @@ from gap_core.io.text import NON_ANSWER, PLACEHOLDERS, fold, spell
 
 
 def labelled_part(path: Path) -> Part:
-    """Values that the file declares missing are blanks."""
+    """Read an SPSS or Stata file. Values that the file declares missing are blanks."""
     read: Any = pyreadstat.read_dta if path.suffix.lower() == ".dta" else pyreadstat.read_sav
     try:
         metadata = read(path, metadataonly=True, output_format="dict")[1]
@@ -37,7 +37,10 @@ def _with_labels(column: pl.Series, labels: Mapping[Any, str]) -> pl.Series:
 
 
 def _text(code: Any, label: str | None, amounts: Sequence[float]) -> str | None:
-    """Where most answers are bare numbers, a label at their edge names an end of the scale and stays a number."""
+    """Return a labelled column as text.
+
+    Where most answers are bare numbers, a label at their edge names an end of the scale, and stays a number.
+    """
     if label is None:
         return spell(code)
     if not amounts:

@@ -53,7 +53,7 @@ class _Body:
         return {position for position, count in counts.items() if 2 * count > len(self.rows)}
 
     def has_room_for(self, row: Mapping[int, str]) -> bool:
-        """Whether a row fills most of the usual columns, with a figure in one of those that hold figures."""
+        """Return whether a row fills most of the usual columns, with a figure in one of those that hold figures."""
         if 2 * len(self.dense & row.keys()) <= len(self.dense):
             return False
         has_figure = any(_is_figure(text) and self.holds_figures(at) for at, text in row.items())
@@ -71,7 +71,7 @@ class Header:
 
 
 def find_header(head: Sequence[Row], label: str) -> Header:
-    """The first row that spans the table, which a title does not, with the rows that add to its names."""
+    """Return the first row that spans the table, which a title does not, with the rows that add to its names."""
     filled = list(map(_filled, head))
     if not any(filled):
         raise InputError(f"{label} is empty. Export it again, with a header row and the data below it.")
@@ -108,7 +108,7 @@ def _has_repeats(names: Mapping[int, str]) -> bool:
 
 
 def _adds_to_header(names: Mapping[int, str], below: Sequence[Row]) -> bool:
-    """Whether the first row below these names is more header, not data."""
+    """Return whether the first row below these names is more header, not data."""
     if any(_QUALTRICS in cell for row in below[:2] for cell in row[:3]):
         return True
     if len(below) < 3 or not (row := _filled(below[0])):
@@ -132,7 +132,7 @@ def _adds_to_header(names: Mapping[int, str], below: Sequence[Row]) -> bool:
 
 
 def _names(rows: Sequence[Mapping[int, str]]) -> dict[int, str]:
-    """One name for each column. If the first row already gives that, the rest only describe the columns."""
+    """Return one name for each column. If the first row already gives that, the rest only describe the columns."""
     names = dict(rows[0])
     if any(_QUALTRICS in text for text in rows[-1].values()) or (
         all(row.keys() <= names.keys() for row in rows) and not _has_repeats(names)
@@ -148,7 +148,7 @@ def _names(rows: Sequence[Mapping[int, str]]) -> dict[int, str]:
 
 
 def find_footer(start: Sequence[Row], tail: Mapping[int, Row]) -> int | None:
-    """The number of the row at which a legend or footnotes begin, if the table ends with any.
+    """Return the number of the row at which a legend or footnotes begin, if the table ends with any.
 
     `start` holds the first rows below the header, and `tail` the last rows that are not empty, by number.
     """

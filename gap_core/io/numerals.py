@@ -93,7 +93,7 @@ def is_currency(unit: str) -> bool:
 
 
 def read_numeral(text: str) -> Numeral | None:
-    """A cell's sign, digits and unit, or None if it is no number."""
+    """Return a cell's sign, digits and unit, or None if it is no number."""
     # A footnote's raised digit would become an ordinary one, so it goes first.
     text = unicodedata.normalize("NFKC", _FOOTNOTE.sub("", text))
     if not (match := _NUMERAL.fullmatch(text)):
@@ -114,7 +114,7 @@ def read_numeral(text: str) -> Numeral | None:
 
 
 def number_style(texts: Iterable[str], delimiter: str = ",") -> NumberStyle:
-    """The style that a sample of a file's cells shows, else the one that goes with its delimiter."""
+    """Return the style that a sample of a file's cells shows, else the one that goes with its delimiter."""
     numerals = filter(None, map(read_numeral, texts))
     marks = {numeral.marks for numeral in numerals if len(numeral.marks) == 1}
     if len(marks) == 1:
@@ -123,7 +123,7 @@ def number_style(texts: Iterable[str], delimiter: str = ",") -> NumberStyle:
 
 
 def parse_numbers(texts: Sequence[str], style: NumberStyle) -> tuple[list[float], list[str]]:
-    """The value and the unit of each of one column's texts, with NaN for a blank."""
+    """Return the value and the unit of each of one column's texts, with NaN for a blank."""
     numerals: dict[int, Numeral] = {}
     for position, text in enumerate(texts):
         if numeral := read_numeral(text):
@@ -138,7 +138,7 @@ def parse_numbers(texts: Sequence[str], style: NumberStyle) -> tuple[list[float]
 
 
 def _decimal_mark(numerals: dict[int, Numeral], style: NumberStyle) -> str:
-    """One mark for the whole column: the one that its cells prove, else the one that its file shows."""
+    """Choose one mark for the whole column: the one that its cells prove, else the one that its file shows."""
     proofs = {mark: [at for at, each in numerals.items() if each.marks == mark] for mark in _LOCALES}
     ambiguous = {at: each for at, each in numerals.items() if each.is_ambiguous}
     if all(proofs.values()):

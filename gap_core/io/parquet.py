@@ -35,7 +35,10 @@ def _start(file: pq.ParquetFile, names: Sequence[str], rows: int) -> pa.Table:
 
 
 def parquet_part(path: Path) -> Part:
-    """Polars is the quicker at flags and numbers, and Arrow at text, which it can leave as a dictionary."""
+    """Read a Parquet file.
+
+    Polars is quicker at flags and numbers, and Arrow at text, which it can leave as a dictionary.
+    """
     with _refusing_damage(path), pq.ParquetFile(path) as file:
         metadata, schema = file.metadata, file.schema_arrow
     names = schema.names

@@ -30,7 +30,7 @@ class Part:
         return self.first_row + index + int(np.searchsorted(rows_above, index, side="right"))
 
     def positions(self) -> dict[str, int]:
-        """Each column's position by its name. An unnamed column counts only if it holds something."""
+        """Return each column's position by its name. An unnamed column counts only if it holds something."""
         names = {}
         for position, name in enumerate(map(clean, self.header)):
             if name or self.read([position])[0].null_count < self.rows:

@@ -39,7 +39,7 @@ def open_part(table: Any, label: str, scratch: Path, needed: Sequence[str] = ())
 
 
 def simplified(array: pa.ChunkedArray) -> pa.ChunkedArray:
-    """The column in one of the few Arrow types that both Polars and the typing know."""
+    """Return the column in one of the few Arrow types that both Polars and the typing know."""
     kind = array.type
     if isinstance(kind, pa.BaseExtensionType):  # such as a UUID
         return simplified(array.cast(kind.storage_type))

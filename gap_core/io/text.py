@@ -43,7 +43,7 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|[0-9]+")
 
 
 def clean(text: str) -> str:
-    """The text without padding, invisible characters or the apostrophe that disarms a formula."""
+    """Return the text without padding, invisible characters or the apostrophe that disarms a formula."""
     if not (text.isascii() and text.isprintable()):
         text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
     text = " ".join(text.split())
@@ -52,7 +52,7 @@ def clean(text: str) -> str:
 
 
 def fold(text: str) -> str:
-    """The key under which two spellings are the same name or label: ' Suv.' and 'SUV', '7.0' and '7'.
+    """Return the key under which two spellings are the same name or label: ' Suv.' and 'SUV', '7.0' and '7'.
 
     It loses information, so numbers are read from the text and never from the key.
     """
@@ -64,18 +64,18 @@ def fold(text: str) -> str:
 
 
 def as_stored_number(key: str) -> str:
-    """What is left of a key once some program has stored it as a number: '007' gives '7'."""
+    """Return what is left of a key once some program has stored it as a number: '007' gives '7'."""
     number = _DECIMAL.fullmatch(key)
     return f"{number[1]}{number[2]}{number[3] or ''}" if number else key
 
 
 def natural_order(key: str) -> tuple[bool, float, str]:
-    """Numbers by value, then the rest by spelling."""
+    """Return a key that sorts numbers by value, and then the rest by spelling."""
     return (False, float(key), key) if _DECIMAL.fullmatch(key) else (True, 0.0, key)
 
 
 def spell(value: object) -> str:
-    """A cell or a setting as text, the same whichever type carried it."""
+    """Return a cell or a setting as text, the same whichever type carried it."""
     if isinstance(value, str):
         return value
     if value is None or value != value:
@@ -90,12 +90,12 @@ def spell(value: object) -> str:
 
 
 def words(name: str) -> list[str]:
-    """The words of a column's name: 'vhSale_begin2' gives vh, sale, begin, 2."""
+    """Return the words of a column's name: 'vhSale_begin2' gives vh, sale, begin, 2."""
     return [word.casefold() for word in _WORD.findall(name)]
 
 
 def spoken(name: str) -> str:
-    """A column's name as plain words, less any remark in brackets: 'List_Price (in $)' gives 'list price'."""
+    """Return a column's name as plain words, less any remark in brackets: 'List_Price (in $)' gives 'list price'."""
     return " ".join(words(re.sub(r"\(.*?\)|\[.*?\]", " ", name)) or words(name))
 
 
@@ -124,7 +124,7 @@ class Lookup:
 
 
 def find_name(name: str, known: Sequence[str], problem: str) -> str:
-    """The known name that `name` spells, or a refusal that starts with `problem`."""
+    """Return the known name that `name` spells, or a refusal that starts with `problem`."""
     key = fold(name)
     if (found := next((each for each in known if fold(each) == key), None)) is None:
         raise InputError(f"{problem} {suggestion(name, known)}")

@@ -26,7 +26,7 @@ def _spelling(unit: str) -> str:
 
 
 def _converted(values: np.ndarray, unit: str, wanted: str) -> np.ndarray | None:
-    """None where the one unit cannot be expressed in the other."""
+    """Convert between two units, or return None where one cannot be expressed in the other."""
     one, other = sorted((_spelling(each).lower() for each in (unit, wanted)), key=len)
     if other in (one, f"{one}s", f"{one}es") and (len(one) > 1 or one == other):
         return values
@@ -44,7 +44,7 @@ def _converted(values: np.ndarray, unit: str, wanted: str) -> np.ndarray | None:
 
 
 def in_one_unit(values: np.ndarray, units: Sequence[str], wanted: str = "") -> tuple[np.ndarray, str]:
-    """The values in the unit `wanted`, or else in the commonest of theirs; and that unit."""
+    """Return the values in the unit `wanted`, or else in the commonest of theirs, together with that unit."""
     units = [unit if value == value else "" for unit, value in zip(units, values.tolist(), strict=True)]
     found = Counter(filter(None, units))
     if not found:

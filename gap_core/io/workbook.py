@@ -18,7 +18,7 @@ from gap_core.io.text import clean, find_name, fold, listed, spell
 
 
 def workbook_part(path: Path, sheet_name: str | None, needed: Sequence[str]) -> Part:
-    """The sheet of that name, else the one visible sheet that has most of the `needed` columns."""
+    """Read the sheet of that name, or else the one visible sheet that has most of the `needed` columns."""
     try:
         with CalamineWorkbook.from_path(path) as book:
             names = [
@@ -101,6 +101,6 @@ def _column(cells: Sequence[Any]) -> pa.ChunkedArray:
 
 
 def _without_decimal_mark(number: float) -> str:
-    """2.5 as '25e-1', which means the same whichever mark the text cells around it use."""
+    """Write 2.5 as '25e-1', which means the same whichever mark the text cells around it use."""
     sign, digits, exponent = Decimal(repr(number)).as_tuple()
     return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"

@@ -76,7 +76,7 @@ def _too_much_for_a_sheet(frame: pl.DataFrame) -> str | None:
 
 
 def _disarmed(texts: pl.Series) -> pl.Series:
-    """An apostrophe before what a spreadsheet would run. The reader takes it off again."""
+    """Put an apostrophe before what a spreadsheet would run. The reader takes it off again."""
     plain = texts.alias("")  # Polars would take a name such as `^a$` for a pattern
     runs = plain.str.contains(_FORMULA) & ~plain.str.contains(_NEGATIVE_NUMBER)
     return ("'" + plain).zip_with(runs.fill_null(False), plain).alias(texts.name)

@@ -39,9 +39,8 @@ def describe(
     sold, cards = sales(fitted, scores["predicted_share"], prices, market_size), []
     for row in range(designs.rows):
         design = designs.take(np.array([row]))
-        diversion = (
-            simulator.diversion(simulator.joined_by(valuations.take(slice(row, row + 1)))).cpu().numpy()
-        )
+        launched = simulator.joined_by(valuations.take(slice(row, row + 1)))
+        diversion = simulator.diversion(launched).cpu().numpy()
         card = {"rank": row + 1} | {
             name: values[row : row + 1].tolist()[0] for name, values in scores.items()
         }

@@ -83,7 +83,7 @@ def _blank_design(attributes: Sequence[Attribute]) -> Table:
 
 
 def _changed(design: Table, changes: Mapping[str, Value], price: str | None) -> Table:
-    """A one-row table with these values. A category may take a new level, unless that looks like a slip."""
+    """Return a one-row table with these values. A category may take a new level, unless that looks like a slip."""
     attributes, columns = {each.name: each for each in design.attributes}, dict(design.columns)
     for name, value in changes.items():
         attribute = find_attribute(design.attributes, name)

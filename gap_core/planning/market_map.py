@@ -16,7 +16,10 @@ _ATTRIBUTE_AXES, _DEMAND_POINTS = 8, 1000
 
 
 def market_map(fitted: FittedMarket, concepts: Concepts) -> dict[str, Any]:
-    """Each layer has a list of values for each axis: two principal components, then the main real attributes."""
+    """Return the map's layers.
+
+    Each has a list of values for each axis: two principal components, then the main reals.
+    """
     model, existing = fitted.model, fitted.distance.existing
     encoder, centre = model.encoders.designs, existing.mean(0)
     components = torch.linalg.svd(existing - centre, full_matrices=False).Vh[:2]

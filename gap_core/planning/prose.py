@@ -21,7 +21,7 @@ def spelled(value: float | bool | str | None) -> str:
 
 
 def share_text(value: float) -> str:
-    """A market share. A small one keeps enough digits to be told from zero."""
+    """Write a market share. A small one keeps enough digits to be told from zero."""
     if abs(value) >= 0.000995:
         return f"{value:.2%}"
     if abs(value) >= 0.00001:
@@ -34,7 +34,7 @@ def _share(share: float, low: float, high: float) -> str:
 
 
 def trait_text(trait: Mapping[str, Any]) -> str:
-    """One way in which a design's buyers differ from the market."""
+    """Describe one way in which a design's buyers differ from the market."""
     if trait["level"] is None:
         buyers, market = (spelled(float(f"{trait[who]:.3g}")) for who in ("buyers", "market"))
         return f"{trait['attribute']} averages {buyers}, against {market} in the market"
@@ -74,7 +74,7 @@ def card_text(card: Mapping[str, Any]) -> str:
 
 
 def gaps_text(gaps: "pl.DataFrame", attributes: int) -> str:
-    """`gaps` has this many attribute columns, then the share and the ends of its interval."""
+    """List the gaps. The table has this many attribute columns, then the share and the ends of its interval."""
     lines = []
     for rank, row in enumerate(gaps.iter_rows(), 1):
         shown = zip(gaps.columns[: min(attributes, _SHOWN_ATTRIBUTES)], row, strict=False)

@@ -24,7 +24,7 @@ from gap_core.report.wording import share
 
 
 def charts_of(metrics: Mapping[str, Any]) -> dict[str, Figure]:
-    """Those that the study has the figures for, by the id of their place in the page."""
+    """Return the charts that the study has the figures for, by the id of their place in the page."""
     shares, paper = (metrics["backtest"] or {}).get("shares"), metrics["paper"]
     figures = {
         "map-chart": metrics["map"] and market_map(metrics["map"]),
@@ -92,7 +92,7 @@ def _share_hover(design: Mapping[str, Any]) -> str:
 
 
 def rho_squared(histogram: Mapping[str, Any]) -> Figure | None:
-    """The paper's Figure 2. Each group is shown as fractions of itself, as their sizes differ greatly."""
+    """Draw the paper's Figure 2. Each group is shown as fractions of itself, as their sizes differ greatly."""
     if None in histogram["edges"]:
         return None
     centres = [round((left + right) / 2, 4) for left, right in pairwise(histogram["edges"])]

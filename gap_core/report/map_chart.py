@@ -24,7 +24,10 @@ _DEMAND_COLOURS = [[0, "#dfeac4"], [0.45, "#a5d8c6"], [0.75, "#4aa5c4"], [1, "#1
 
 
 def market_map(points: Mapping[str, Any]) -> Figure:
-    """Each trace carries its `values` on every axis. The page's script sets x and y from the chosen two."""
+    """Draw the map.
+
+    Each trace carries its `values` on every axis, and the page's script sets x and y from two of them.
+    """
     demand, designs, gaps = _demand(points["demand"]), _designs(points["designs"]), _gaps(points["gaps"])
     axes = []
     for place, axis in enumerate(points["axes"]):
@@ -44,7 +47,7 @@ def market_map(points: Mapping[str, Any]) -> Figure:
 
 
 def _scale(values: Sequence[float | None], essential: Sequence[float | None]) -> dict[str, Any]:
-    """A view of the essential values and most others: a few extremes would squeeze the rest into a corner."""
+    """Frame the essential values and most others, since a few extremes would squeeze the rest into a corner."""
     known = [value for value in values if value is not None] or [0]
     shown = [*np.quantile(known, [0.02, 0.98]).tolist(), *(each for each in essential if each is not None)]
     low, high = min(shown), max(shown)
@@ -57,7 +60,10 @@ def _scale(values: Sequence[float | None], essential: Sequence[float | None]) ->
 
 
 def opening_axes(points: Mapping[str, Any]) -> list[int]:
-    """The leading named attribute and the next that does not merely repeat it; blends for want of those."""
+    """Choose the leading named attribute, and the next that does not merely repeat it.
+
+    Blends stand in for want of those.
+    """
     named = [place for place, axis in enumerate(points["axes"]) if axis["attribute"]]
     blends = [place for place, axis in enumerate(points["axes"]) if not axis["attribute"]]
     first, *others = named + blends
@@ -72,7 +78,7 @@ def opening_axes(points: Mapping[str, Any]) -> list[int]:
 
 
 def _by_share(layer: Mapping[str, Any]) -> list[int]:
-    """A layer's rows, largest share first."""
+    """Return a layer's rows, largest share first."""
     return sorted(range(len(layer["share"])), key=lambda row: -(layer["share"][row] or 0))[:MOST_POINTS]
 
 

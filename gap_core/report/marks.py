@@ -14,7 +14,7 @@ def largest(values: Iterable[float | None]) -> float:
 
 
 def along(value: float | None, whole: float | None) -> float:
-    """How far along a bar of length `whole` the value lies, in percent."""
+    """Return how far along a bar of length `whole` the value lies, in percent."""
     return round(100 * min(max(value / whole, 0), 1), 1) if value and whole else 0.0
 
 
@@ -23,7 +23,7 @@ def scaled(total: float | None, part: float | None, whole: float | None) -> floa
 
 
 def remainder(whole: float | None, parts: Sequence[float | None]) -> float | None:
-    """What the listed parts leave over; None where that is only rounding."""
+    """Return what the listed parts leave over, or None where that is only rounding."""
     if whole is None or None in parts:
         return None
     left = whole - sum(filter(None, parts))
@@ -31,12 +31,12 @@ def remainder(whole: float | None, parts: Sequence[float | None]) -> float | Non
 
 
 def tint(share: float | None, own: float | None) -> float:
-    """From -1, for half the gap's own share or less, to 1, for twice or more."""
+    """Return a tint from -1, for half the gap's own share or less, to 1, for twice or more."""
     return round(min(max(math.log(share / own) / _FULL_TINT, -1), 1), 2) if share and own else 0.0
 
 
 def gain_tone(baseline: Mapping[str, Any]) -> str:
-    """Whether the model's log-loss clearly beats this baseline's, by the verdict's own rule."""
+    """Return whether the model's log-loss clearly beats this baseline's, by the verdict's own rule."""
     gain, error = baseline["gain"], baseline["gain_error"]
     if gain is None or error is None or abs(gain) < needed_gain(error):
         return "warn"
@@ -44,14 +44,14 @@ def gain_tone(baseline: Mapping[str, Any]) -> str:
 
 
 def lower_tone(ours: float | None, theirs: float | None) -> str:
-    """For a figure of which less is better. Within 1% is a draw."""
+    """Compare two figures of which less is better. Within 1% is a draw."""
     if ours is None or theirs is None or math.isclose(ours, theirs, rel_tol=0.01):
         return "warn"
     return "good" if ours < theirs else "bad"
 
 
 def summary_tone(name: str, figures: Mapping[str, Mapping[str, Any]]) -> str | None:
-    """How a mean across splits compares with its baseline; None where that cannot be said."""
+    """Return how a mean across splits compares with its baseline, or None where that cannot be said."""
     figure = figures[name]
     if name.startswith("gain_over_"):
         tone = gain_tone({"gain": figure["mean"], "gain_error": (figure["sd"] or 0) / figure["n"] ** 0.5})

@@ -23,7 +23,7 @@ def fixed(value: float | None, decimals: int = 2) -> str:
 
 
 def amount(value: float | None) -> str:
-    """Units or money to three digits, which is more than a forecast can claim."""
+    """Write units or money to three digits, which is more than a forecast can claim."""
     if value is None:
         return UNDEFINED
     value = float(f"{value:.3g}")
@@ -43,7 +43,7 @@ def listed(names: Sequence[str], most: int = 40) -> str:
 
 
 def breakable(name: str) -> Markup:
-    """A column's name, free to wrap after each underscore."""
+    """Let a column's name wrap after each underscore."""
     return Markup("_<wbr>").join(name.split("_"))
 
 
@@ -52,7 +52,7 @@ def trait(figures: Mapping[str, Any]) -> str:
 
 
 def constraints(search: Mapping[str, Any]) -> list[str]:
-    """Each of the search's constraints in words. An open end of a range is None."""
+    """Return each of the search's constraints in words. An open end of a range is None."""
     found = [f"{name} is {spelled(value)}" for name, value in search["fix"].items()]
     for name, (low, high) in search["range"].items():
         ends = [

@@ -31,13 +31,13 @@ class SimulatedMarket:
         return engineering.is_buildable(_cars(designs))
 
     def segment_designs(self, count: int, seed: int = 0) -> Table:
-        """Random buildable designs, spread evenly over the missing segment."""
+        """Draw random buildable designs, spread evenly over the missing segment."""
         rng = np.random.default_rng(seed)
         places = _places(count, rng, self.tastes.wanted, inside=True)
         return Table(engineering.ATTRIBUTES, engineering.build(places, rng), count)
 
     def utilities(self, designs: Table | None = None, rows: np.ndarray | None = None) -> np.ndarray:
-        """True utilities [rows, designs] of the existing designs, or of new ones with no unexplained appeal."""
+        """Return true utilities [rows, designs] of the existing designs, or of new ones with no unexplained appeal."""
         rows = np.arange(min(TRUTH_ROWS, self.market.buyers.rows)) if rows is None else rows
         buyers = self.market.buyers.take(rows, tastes.ATTRIBUTES).columns
         if designs is None:
@@ -45,7 +45,7 @@ class SimulatedMarket:
         return self.tastes.utilities(buyers, _cars(designs))
 
     def true_shares(self, designs: Table) -> np.ndarray:
-        """Each new design's share if it entered the market alone."""
+        """Return each new design's share if it entered the market alone."""
         rivals = np.logaddexp.reduce(self.utilities(), 1, keepdims=True)
         return tastes.expit(self.utilities(designs) - rivals).mean(0)
 

@@ -65,12 +65,12 @@ _RELATIONS: dict[str, tuple[Callable[[Cars], np.ndarray], float, int]] = {
 
 
 def position(cars: Cars) -> np.ndarray:
-    """Where cars stand in the plane of size and power, [cars, 2]. Those built span -1 to 1 in each."""
+    """Return where cars stand in the plane of size and power, [cars, 2]. Those built span -1 to 1 in each."""
     return np.stack([np.log(cars["length_cm"] / 440) / 0.2, np.log(cars["power_hp"] / 160) / 0.8], 1)
 
 
 def build(positions: np.ndarray, rng: np.random.Generator) -> dict[str, np.ndarray]:
-    """Random buildable cars at these places in the plane."""
+    """Draw random buildable cars at these places in the plane."""
     count, (size, power) = len(positions), positions.T
     body_odds = np.stack([-1.5 * size, size, 0 * size, 0.5 * size], 1) + rng.gumbel(size=(count, 4))
     cars = {

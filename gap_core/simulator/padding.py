@@ -44,7 +44,7 @@ class _PaddedColumns(Mapping[str, np.ndarray]):
 
 
 def pad(core: Table, width: int, prefix: str, drivers: np.ndarray, noise: float, seed: int) -> Table:
-    """`core` widened to `width` attributes. Of the new ones, half are real, 40% binary and 10% categorical."""
+    """Widen `core` to `width` attributes. Of the new ones, half are real, 40% binary and 10% categorical."""
     extra = []
     for index in range(width - len(core.attributes)):
         name, tenth = f"{prefix}_{index + 1:04d}", index % 10

@@ -47,7 +47,7 @@ def draw_buyers(count: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
 
 
 def traits(buyers: Mapping[str, np.ndarray]) -> np.ndarray:
-    """The buyers' attributes that drive taste, roughly standardized, [buyers, 6]."""
+    """Return the buyers' attributes that drive taste, roughly standardized, [buyers, 6]."""
     return np.stack(
         [
             (buyers["age"] - 50) / 17,
@@ -86,7 +86,7 @@ class Tastes:
         )
 
     def utilities(self, buyers: Mapping[str, np.ndarray], cars: Cars) -> np.ndarray:
-        """float32 [buyers, cars], without the appeal that attributes do not explain."""
+        """Return float32 [buyers, cars], without the appeal that attributes do not explain."""
         trait = traits(buyers)
         in_niche = expit(6 * (trait[:, self.niche_traits] * self.niche_signs).min(1) - 0.5)[:, None]
         ideal = (1 - in_niche) * 0.9 * np.tanh(trait @ self.ideal_weights) + in_niche * self.wanted

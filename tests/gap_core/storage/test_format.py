@@ -39,7 +39,8 @@ LOADERS = {
 }
 # Classes, submodules, parameters, buffers and plain fields, from each kind of thing that is stored.
 RENAMED = """
-    GapModel DefaultDemand PaperDemand RelationsTest DensityTest Tower Kernel Valuations FittedMarket BuyerSample Attribute
+    GapModel DefaultDemand PaperDemand RelationsTest DensityTest Tower Kernel Valuations FittedMarket BuyerSample
+    Attribute
     hold_out_demand buyer_tower valuer calibration direct layers gate log_relevance inverse_factor price_premiums
     residual_limit heavy_tails gamma_s flags_missing listed_in segment_share hold_out_tastes gap_shares
 """
