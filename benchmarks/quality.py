@@ -62,25 +62,31 @@ def simulated() -> None:
         world = simulate_market(seed=FIRST_SIMULATED_SEED + number, at_edge=number % 2 == 1)
         benchmark = np.percentile(world.true_shares(world.segment_designs(2000)), 95)
         for method, settings in METHODS.items():
-            study = run_study(world.market, "all", settings).study
+            results = run_study(world.market, "all", settings)
+            study, checks = results.study, results.metrics["checks"]
+            failed = [not checks[name]["passed"] for name in ("gaps_are_feasible", "gaps_are_distinct")]
             truth = world.true_shares(study.gaps)[0]
             error = study.gap_shares[0] / truth
             broken = np.sum(~world.is_buildable(study.gaps))
             found = world.in_missing_segment(study.gaps)[0]
             measured[method].append(
-                [found, truth / benchmark, max(error, 1 / error), error, broken, study.gaps.rows]
+                [found, truth / benchmark, max(error, 1 / error), error, broken, study.gaps.rows, *failed]
             )
     columns = []
     for runs in measured.values():
-        found, quality, factor, error, broken, gaps = np.array(runs).T
+        found, quality, factor, error, broken, gaps, *failures = np.array(runs).T
         shares = [mean_and_spread(each, 2) for each in (quality, factor, error)]
         columns.append([f"{found.sum():.0f} of {SPLITS}", *shares, f"{broken.sum():.0f} of {gaps.sum():.0f}"])
+        columns[-1] += [f"{each.sum():.0f} of {SPLITS}" for each in (broken > 0, *failures)]
     labels = (
         "Top gap lies in the missing segment",
         "Its true share, over the segment's 95th percentile",
         "Factor by which its predicted share is off",
         "Its predicted over its true share",
         "Gaps that break the engineering relations",
+        "Markets with such a gap",
+        "Markets that fail `gaps_are_feasible`",
+        "Markets that fail `gaps_are_distinct`",
     )
     print_table(
         f"{SPLITS} simulated markets, half with the segment at the edge",
