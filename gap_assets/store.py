@@ -97,9 +97,8 @@ def seal(folder: Path, fingerprint: str, facts: Mapping[str, Any]) -> Stamp:
     paths = sorted(path for path in folder.rglob("*") if path.is_file() and path.name != STAMP_FILE)
     files = {path.relative_to(folder).as_posix(): _measure(path) for path in paths}
     stamp = Stamp(fingerprint, files, dict(facts))
-    write_record(
-        folder / STAMP_FILE, "stamp", {"fingerprint": fingerprint, "files": files, "facts": stamp.facts}
-    )
+    record = {"fingerprint": fingerprint, "files": files, "facts": stamp.facts}
+    write_record(folder / STAMP_FILE, "stamp", record)
     return stamp
 
 

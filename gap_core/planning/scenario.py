@@ -116,11 +116,8 @@ def _lineup(fitted: FittedMarket, vectors: Mapping[int, Tensor], dropped: list[i
 
 def _shares(simulator: ChoiceSimulator) -> tuple[Tensor, Tensor, Tensor]:
     """Return shares, and the ends of their 80% intervals from joint draws of every design's uncertain appeal."""
-    lineup, population, shares = (
-        simulator.lineup,
-        simulator.population.sample(INTERVAL_BUYERS),
-        simulator.current_shares,
-    )
+    lineup, shares = simulator.lineup, simulator.current_shares
+    population = simulator.population.sample(INTERVAL_BUYERS)
     probabilities = torch.cat(
         [utility.softmax(1) for _, utility in population.utilities(lineup.designs, lineup.choice_sets)]
     )

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -18,6 +20,11 @@ FILES = ("gaps.csv", "gaps.xlsx", "concepts.parquet", "metrics.json", "report.ht
 
 def test_every_public_name_loads():
     assert all(getattr(gap_core, name).__name__ == name for name in gap_core.__all__)
+
+
+def test_progress_can_be_shown_straight_after_the_import():
+    program = "import gap_core; print(gap_core.progress.shown_with.__name__)"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "shown_with\n"
 
 
 @pytest.mark.parametrize("method", QUICK)
