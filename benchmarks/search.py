@@ -17,7 +17,8 @@ from gap_core.demand.utility import utilities
 from gap_core.encoding import Encoders
 from gap_core.model.fitted_market import FittedMarket
 from gap_core.model.fitting import fit_model
-from gap_core.networks.device import pick_device, seeded
+from gap_core.networks.device import pick_device
+from gap_core.networks.repeatability import seeded
 from gap_core.search.gaps import Search
 from gap_core.search.sampler import draw_concepts
 from gap_core.search.space import Constraints, DesignSpace

@@ -28,10 +28,8 @@ def run_study(
     split = make_split(market, split) if isinstance(split, str) else split
     search = search or SearchSettings()
     gap_model = fit_model(market, split, Encoders.fit(market, split), model or ModelSettings(), device)
-    fitted, feasibility = (
-        FittedMarket.of(gap_model, market, split),
-        measure_feasibility(gap_model, market, split),
-    )
+    fitted = FittedMarket.of(gap_model, market, split)
+    feasibility = measure_feasibility(gap_model, market, split)
     return Results.gather(
         fitted, market, split, feasibility, search_gaps(fitted, search), search, market_size, description
     )

@@ -108,14 +108,10 @@ class Appeal(nn.Module):
         super().__init__()
         self.kernel, self.warp = kernel, warp
         self.known_attributes, self.known_vectors = nn.Buffer(known_attributes), nn.Buffer(known_vectors)
-        self.axes = optional_buffer(
-            axes
-        )  # [columns, k]: among many attributes, the kernel sees these components
+        self.axes = optional_buffer(axes)  # [columns, k]: what the kernel sees of many attributes
         self.whitening = nn.Buffer(whitening)  # [K, K]
         self.coefficients = nn.Buffer(coefficients)  # [D]
-        self.inverse_factor = nn.Buffer(
-            inverse_factor
-        )  # [D, D]: the inverse of the covariance's Cholesky factor
+        self.inverse_factor = nn.Buffer(inverse_factor)  # [D, D]: of the covariance's Cholesky factor
         self.widening = number_buffer(widening)  # what makes the interval cover four in five unseen designs
 
     def forward(self, attributes: Tensor, vectors: Tensor) -> tuple[Tensor, Tensor]:

@@ -32,9 +32,8 @@ class BuyerExpander:
         dense[:, :first_slot].copy_(numbers)
         dense[:, first_slot:].zero_()
         starts = torch.arange(first_slot, dense.numel() + first_slot, dense.shape[1], device=dense.device)
-        dense.view(-1).index_fill_(
-            0, (starts[:, None] + one_hot).view(-1), 1.0
-        )  # Five times as fast as `scatter_`.
+        # This is five times as fast as `scatter_`.
+        dense.view(-1).index_fill_(0, (starts[:, None] + one_hot).view(-1), 1.0)
         return BuyerInputs(dense, embedded)
 
     def take(self, buyers: EncodedBuyers, rows: np.ndarray) -> BuyerInputs:

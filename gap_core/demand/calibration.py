@@ -9,7 +9,13 @@ from torch import Tensor
 from gap_core.data.tables import thinned
 from gap_core.demand.appeal import Appeal
 from gap_core.demand.choice_sets import ChoiceSets
-from gap_core.demand.constants import CALIBRATION_ROUNDS, CALIBRATION_ROWS, COPY_REACH, PSEUDO_PURCHASES
+from gap_core.demand.constants import (
+    CALIBRATION_ROUNDS,
+    CALIBRATION_ROWS,
+    COPY_REACH,
+    KNOWN_POWER,
+    PSEUDO_PURCHASES,
+)
 from gap_core.demand.default import DefaultDemand, DesignValuer, TasteCalibration
 from gap_core.demand.fit_appeal import AppealFit, Evidence
 from gap_core.demand.fit_default import TwoTowers
@@ -56,10 +62,8 @@ def calibrated_demand(
         population, replace(designs, constants=utility - premiums * elasticity), sets, sales
     )
 
-    appeal, copy_distance = (
-        fit.finish(designs.constants),
-        COPY_REACH * float(neighbour_distances(attributes).median()),
-    )
+    appeal = fit.finish(designs.constants)
+    copy_distance = COPY_REACH * float(neighbour_distances(attributes).median())
     unknown_variance = _unknown_variance(data, appeal, attributes, vectors)
     valuer = DesignValuer(data.layout, price, towers.design_tower, appeal, unknown_variance, copy_distance)
     fitted = replace(
@@ -103,5 +107,5 @@ def _unknown_variance(data: TrainingData, appeal: Appeal, attributes: Tensor, ve
     """
     weight = appeal.kernel.weight.float() if appeal.axes is None else 1.0
     relevance = data.layout.by_attribute((attributes * weight).var(0))
-    usually_known = data.layout.known(data.designs).float().mean(0) ** 4
+    usually_known = data.layout.known(data.designs).float().mean(0) ** KNOWN_POWER
     return appeal(attributes, vectors)[0].var() * relevance / relevance.sum().clamp(min=1e-9) * usually_known

@@ -120,11 +120,9 @@ class ChoiceSimulator:
 
     def _copy_correction(self, new: Valuations) -> Callable[[slice], Tensor]:
         """Return what to add to some buyers' logits for designs that copy others. Both lose odds, as in `Lineup`."""
-        lineup, newcomers, likeness = (
-            self.lineup,
-            self.lineup.newcomers(new),
-            new.likeness(self.lineup.designs),
-        )
+        lineup = self.lineup
+        newcomers = self.lineup.newcomers(new)
+        likeness = new.likeness(self.lineup.designs)
         own = newcomers.fitted_crowding + newcomers.offered.log() - (lineup.offered @ likeness.T).log1p()
         copy, original = likeness.nonzero().T
         added = newcomers.offered[:, copy] * likeness[copy, original]

@@ -5,8 +5,8 @@ Where a reason does not fix the exact value, that was chosen on the development 
 
 # --- Intervals
 
-# The standard normal's 90th percentile. An 80% interval is the widest that a few dozen held-out designs can test.
-INTERVAL_Z = 1.2816
+# An 80% interval is the widest that a few dozen held-out designs can test. It reaches so many standard deviations.
+COVERAGE, INTERVAL_Z = 0.8, 1.2816
 # Added to each design's purchases, as in Jeffreys' prior, so that one which nobody bought has finite utility.
 PSEUDO_PURCHASES = 0.5
 
@@ -62,6 +62,13 @@ TUNING_DESIGNS, TUNING_STEPS, TUNING_RATE = 400, 60, 0.15
 MOST_BEND = 0.8
 # Widens every interval. Left-out errors still flatter a little, as the kernel was tuned on every design.
 TUNING_OPTIMISM = 1.08
+# Where all designs sell alike, their spread of utility is too near zero to measure by.
+LEAST_UTILITY_SCALE = 0.05
+# A design is weighed by the sales that the others predict for it, but within these factors of its actual sales.
+REWEIGHTING_LIMITS = (0.3, 3.0)
+# Not knowing an attribute adds doubt by this power of how often it is known. One that is often missing adds
+# little, since that doubt is in the fitted noise already.
+KNOWN_POWER = 4
 
 # --- Price
 

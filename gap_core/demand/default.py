@@ -42,9 +42,7 @@ class DesignValuer(nn.Module):
     ) -> None:
         super().__init__()
         self.layout, self.price, self.tower, self.appeal = layout, price, tower, appeal
-        self.unknown_variance = nn.Buffer(
-            unknown_variance
-        )  # [A]: the doubt added by not knowing each attribute
+        self.unknown_variance = nn.Buffer(unknown_variance)  # [A]: the doubt that not knowing each adds
         self.copy_distance = number_buffer(copy_distance)
 
     def forward(self, designs: Tensor) -> Valuations:

@@ -33,10 +33,8 @@ class AppealFit:
         attributes, vectors, owner = evidence.attributes.double(), evidence.vectors.double(), evidence.owner
         self.axes = main_axes(evidence.attributes, int(owner.max()) + 1)
         if self.axes is not None:
-            attributes, owner = (
-                attributes @ self.axes.double(),
-                torch.arange(self.axes.shape[1], device=owner.device),
-            )
+            attributes = attributes @ self.axes.double()
+            owner = torch.arange(self.axes.shape[1], device=owner.device)
         # After whitening, two vectors are as far apart as buyers' utilities for them differ.
         variances, directions = torch.linalg.eigh(evidence.taste_covariance.double())
         whitening = directions * variances.clamp(min=0).sqrt()
@@ -48,7 +46,7 @@ class AppealFit:
         self.first_sizes = attributes.new_tensor(constants.FIRST_KERNEL_SIZES).log()
         relevance = attributes.new_zeros(int(owner.max()) + 1)
         self.kernel = Kernel(owner, 1 / _typical_length(attributes), relevance, self.first_sizes.clone())
-        scale = max(0.05, float(self.utility.std()))
+        scale = max(constants.LEAST_UTILITY_SCALE, float(self.utility.std()))
         self.warp = Warp(float(self.utility.mean()), scale, attributes.new_zeros(2)).to(attributes.device)
         self._tune(
             evidence.purchases.argsort(stable=True)[:: math.ceil(len(attributes) / constants.TUNING_DESIGNS)]
@@ -80,7 +78,7 @@ class AppealFit:
         # A design's own luck must not set its weight, or unlucky ones would count for less. The second pass
         # therefore weighs each design by the sales that the others predict for it.
         for _ in range(2):
-            purchases = self.purchases * (expected - utility).exp().clamp(0.3, 3)
+            purchases = self.purchases * (expected - utility).exp().clamp(*constants.REWEIGHTING_LIMITS)
             factor = torch.linalg.cholesky(
                 self._covariance(slice(None), expected, purchases, price_unknown=False)
             )
@@ -89,7 +87,7 @@ class AppealFit:
             expected = self.warp.inverse(warped - coefficients / precisions)
         left_out_errors = (coefficients / precisions.sqrt()).abs()
         widening = constants.TUNING_OPTIMISM * max(
-            1.0, float(left_out_errors.quantile(0.8)) / constants.INTERVAL_Z
+            1.0, float(left_out_errors.quantile(constants.COVERAGE)) / constants.INTERVAL_Z
         )
         return Appeal(
             self.kernel,

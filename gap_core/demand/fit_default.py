@@ -79,18 +79,14 @@ class TwoTowers(ChoiceNetwork):
         return replace(plain, price_premiums=self.price_premiums, constants=self.constants)
 
     def parameter_groups(self, settings: ModelSettings, observations: float) -> list[ParameterGroup]:
-        buyers, designs, prior = (
-            self.buyer_tower.tower,
-            self.design_tower,
-            self.recipe.strength / observations,
-        )
+        buyers = self.buyer_tower.tower
+        designs = self.design_tower
+        prior = self.recipe.strength / observations
         width = np.clip(len(buyers.centre), constants.SPARSE_FROM, constants.SPARSE_UNTIL)
         sparsity = float(width / constants.SPARSE_FROM) ** constants.SPARSITY_POWER
-        of_buyers, rate, quick = (
-            partial(part_group, settings, "buyer_tower"),
-            constants.RATE,
-            constants.QUICK_RATE,
-        )
+        of_buyers = partial(part_group, settings, "buyer_tower")
+        rate = constants.RATE
+        quick = constants.QUICK_RATE
         return [
             of_buyers(
                 [buyers.direct.weight, self.buyer_tower.embedding.weight],

@@ -25,10 +25,8 @@ def choice_backtest(model: GapModel, market: Market, split: Split) -> dict[str, 
     if not len(rows):
         return None
     test = ChoiceData.of(market, rows, split.designs(Side.FIT), model.encoders.buyers, model.device)
-    data, settings = (
-        TrainingData.of(market, split, model.encoders, model.device),
-        ModelSettings(seed=model.settings.seed),
-    )
+    data = TrainingData.of(market, split, model.encoders, model.device)
+    settings = ModelSettings(seed=model.settings.seed)
     with seeded(settings.seed, model.device):
         paper = model.demand if model.method is PAPER else PAPER.fit(data, settings).demand
         predictors: dict[str, Predictor] = {

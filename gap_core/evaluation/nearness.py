@@ -35,11 +35,9 @@ def nearness_backtest(
         "attributes": lambda designs: designs,
         "latent": lambda designs: model.feasibility.vae.posterior(designs)[0],
     }
-    accepted, feasible, everything = (
-        model.encode_complete(concepts.wanted),
-        model.encode_complete(concepts.feasible),
-        model.encode_complete(market.designs),
-    )
+    accepted = model.encode_complete(concepts.wanted)
+    feasible = model.encode_complete(concepts.feasible)
+    everything = model.encode_complete(market.designs)
     table_3 = {}
     for space, project in spaces.items():
         test = project(everything).cpu().numpy()[split.designs(Side.TEST)]

@@ -48,6 +48,9 @@ IMPUTATION_ROUNDS, IMPUTATION_STEP = 6, 0.7
 TAIL_DEGREES = 4
 # The share of unseen designs that pass each of the two tests, so that about 95% pass both.
 PASS_RATE = 0.975
+# A real's limit is a multiple of this quantile of its residuals. A few hundred designs show a tail only roughly,
+# so the quantile has a floor, and the multiple has bounds.
+TAIL_QUANTILE, LEAST_TAIL, TAIL_MULTIPLES = 0.95, 2.3, (1.5, 3.0)
 # In standard deviations. An exact relation, such as a change of unit, would otherwise reject mere rounding.
 LEAST_RESIDUAL_SCALE = 0.01
 # How sharply a prediction of a discrete attribute may be turned into a logit, from not at all to near certainty.

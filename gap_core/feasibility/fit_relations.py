@@ -5,7 +5,7 @@ from torch import Tensor
 
 from gap_core.config.settings import ModelSettings
 from gap_core.encoding.layout import DesignLayout
-from gap_core.feasibility.constants import LOGIT_SLOPES, PASS_RATE
+from gap_core.feasibility.constants import LEAST_TAIL, LOGIT_SLOPES, PASS_RATE, TAIL_MULTIPLES, TAIL_QUANTILE
 from gap_core.feasibility.fit_regressions import fit_regressions
 from gap_core.feasibility.fit_vae import fit_vae
 from gap_core.feasibility.pairings import Pairings
@@ -49,9 +49,8 @@ def _residual_limits(sizes: Tensor) -> Tensor:
     """Set each real's limit in proportion to its own tail, so that `PASS_RATE` of the designs are within all."""
     if not sizes.shape[1]:
         return sizes[0]
-    # A few hundred designs show a tail only roughly, so both steps are kept near those of Student's t.
-    tails = sizes.quantile(0.95, dim=0).clamp(min=2.3)
-    return tails * (sizes / tails).amax(1).quantile(PASS_RATE, interpolation="higher").clamp(1.5, 3.0)
+    tails = sizes.quantile(TAIL_QUANTILE, dim=0).clamp(min=LEAST_TAIL)
+    return tails * (sizes / tails).amax(1).quantile(PASS_RATE, interpolation="higher").clamp(*TAIL_MULTIPLES)
 
 
 def _calibrate_logits(

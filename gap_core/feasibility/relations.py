@@ -46,10 +46,8 @@ class Relations(nn.Module):
         super().__init__()
         self.layout, self.regressions = layout, regressions
         self.scale = nn.Buffer(scale)  # [reals]: of each relation's residual
-        self.slope, self.offset = (
-            nn.Buffer(slope),
-            nn.Buffer(offset),
-        )  # [W]: they turn a prediction into a logit
+        self.slope = nn.Buffer(slope)  # [W]: with `offset`, it turns a prediction into a logit
+        self.offset = nn.Buffer(offset)
         self.marginal = nn.Buffer(marginal)  # [W]: the logits of the market at large
         self.typical = nn.Buffer(typical)  # [A]: the average surprise, which stands in for an unknown value's
 

@@ -20,10 +20,8 @@ class DesignDistance:
                 self._counted[blocks[name]] = 0
         self._axes = main_axes((self.existing - self.existing.mean(0)) * self._counted, len(blocks))
         self._places = self.place(self.existing)
-        neighbours, usual = (
-            neighbour_distances(self._places),
-            float(_distances(self._places, self._places).median()),
-        )
+        neighbours = neighbour_distances(self._places)
+        usual = float(_distances(self._places, self._places).median())
         # A new design is at least as far from every other as designs usually are from their nearest neighbour.
         self.new_from = float(
             neighbours.median().clamp(min=NEW_FROM * usual).minimum(neighbours.quantile(MOST_ISOLATED))

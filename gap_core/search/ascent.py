@@ -47,11 +47,13 @@ class Ascent:
         # Many small shifts would add up to a design like no other, so with many attributes each moves less.
         leeway = min(1.0, MANY_ATTRIBUTES / len(layout.subjective))
         optimizer = adam([group([codes], constants.RATE), group([shifts], constants.RATE * leeway)])
-        scheduler = LambdaLR(optimizer, lambda step: min(1.0, 1.5 * (1 - step / steps)))
+        scheduler = LambdaLR(optimizer, lambda step: min(1.0, (1 - step / steps) / constants.SLOWING))
         settled, is_settled = starts, torch.zeros_like(adjustable)
         for step in track(range(steps), "Searching"):
             decoded, deviation = vae.decode(codes)
-            reach = torch.cat([deviation.detach(), torch.full_like(decoded[:, layout.reals :], 2.0)], 1)
+            reach = torch.cat(
+                [deviation.detach(), torch.full_like(decoded[:, layout.reals :], constants.LOGIT_REACH)], 1
+            )
             outputs = self.space.confine(decoded + shifts * reach * adjustable)
             # A design takes its likeliest levels, while the gradient flows through their probabilities.
             soft = layout.probabilities(outputs)

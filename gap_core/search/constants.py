@@ -24,6 +24,10 @@ ORDERING_EVIDENCE = 10
 
 # All starts climb in one batch, on a sample of buyers, so that a search takes about a second.
 STARTS, STEPS, ASCENT_BUYERS, RATE = 96, 100, 2048, 0.25
+# Over this last part of the steps the rate falls to zero, so that a climber comes to rest on its peak.
+SLOWING = 2 / 3
+# A unit of shift moves a real by one of the decoder's standard deviations, and a logit by this much.
+LOGIT_REACH = 2.0
 # Of the steps. After these the discrete attributes are settled, so that the others can adjust to them.
 ROAMING = 0.7
 # The standard deviations of appeal that are held against a concept. Without them, the search would seek out

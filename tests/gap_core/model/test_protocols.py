@@ -54,9 +54,8 @@ def test_a_broken_design_is_infeasible_names_its_fault_and_is_pushed_back(model,
     place = model.encoders.designs.positions["weight_kg"]
     assert feasibility.judge(model.designs).feasible.float().mean() > 0.9
     assert not feasibility.judge(broken).feasible.any()
-    assert (
-        place in feasibility.misfit(broken).mean(0).topk(3).indices
-    )  # A broken relation has several members.
+    # A broken relation casts doubt on each of its few members.
+    assert place in feasibility.misfit(broken).mean(0).topk(3).indices
     assert (torch.autograd.grad(feasibility.strain(broken, []).sum(), broken)[0][:, place] > 0).all()
 
 
