@@ -1,6 +1,6 @@
 """The numbers that shape predicted demand, each with its reason.
 
-Where a reason does not fix the exact value, that was chosen on the development markets in docs/quality.md.
+A reason says what a number is for. It does not claim that this exact value was measured to be the best.
 """
 
 # --- Intervals
@@ -16,7 +16,7 @@ PSEUDO_PURCHASES = 0.5
 VALIDATION_ROWS = 20_000
 # In nats. A smaller gain is within the noise of a validation loss, so the simpler recipe is kept.
 WORTHWHILE_GAIN = 0.003
-# The priors' strength is tuned by factors of this, at most so many times. Finer steps gain less than the above.
+# The priors' strength is tuned by factors of this, at most so many times. Each step costs a whole fit.
 STRENGTH_FACTOR, STRENGTH_STEPS = 3.0, 3
 # A batch has about this many times the square root of the rows: larger batches run faster, but take fewer steps.
 BATCH_PER_ROOT, LEAST_BATCH, MOST_BATCH = 3, 32, 4096
@@ -29,7 +29,7 @@ PROBE_STEPS, PROBE_BATCH, PROBE_EPOCHS = 100, 1024, 4
 
 # --- The default's towers
 
-# The length of a taste vector, and the design tower's layers. A few hundred designs support no more.
+# The length of a taste vector, and the design tower's layers. Both are small, as designs are few.
 TASTES, DESIGN_HIDDEN = 16, (32,)
 # Each recipe is the buyer tower's layers and its dropout. Where attributes say little about tastes, a shallow
 # tower overfits less; where they say much, a deep one fits more. Large data needs no dropout.

@@ -42,9 +42,8 @@ class HedonicPrice(nn.Module):
         if self.column is not None:
             is_price[self.column] = True
         others = designs
-        if (
-            designs.isnan().any()
-        ):  # Missing values are filled in without the price, or it would have a second path.
+        # Missing values are filled in without the price, or it would have a second path.
+        if designs.isnan().any():
             others = self.regressions.complete(designs.masked_fill(is_price, torch.nan))
         others = torch.where(is_price, mean, others)
         premiums = (designs - self.regressions(others)).nan_to_num() @ is_price.float()

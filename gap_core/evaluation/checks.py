@@ -47,12 +47,13 @@ def checks(fitted: FittedMarket, gaps: Table, metrics: Mapping[str, Any]) -> dic
 def gaps_are_feasible(fitted: FittedMarket, gaps: Table) -> Check:
     of_gaps, of_designs = oddness(fitted.model.encoders.designs, fitted.designs, gaps)
     limit = float(of_designs.quantile(AUDIT_QUANTILE))
+    fails = (of_gaps > limit).tolist()
     return _check(
         float(of_gaps.max()) if gaps.rows else None,
         limit,
-        not (at_fault := _ranks((of_gaps > limit).tolist())),
+        not any(fails),
         f"How oddly the oddest gap combines its attributes, which should be no more than for {AUDIT_QUANTILE:.0%} "
-        f"of real designs.{at_fault}",
+        f"of real designs.{_ranks(fails)}",
     )
 
 
@@ -60,12 +61,13 @@ def gaps_are_distinct(fitted: FittedMarket, gaps: Table) -> Check:
     apart = separation(
         fitted.model.encoders.designs, fitted.designs, gaps, (fitted.roles.price, fitted.roles.brand)
     )
+    fails = (apart < LEAST_SEPARATION).tolist()
     return _check(
         float(apart.min()) if gaps.rows else None,
         LEAST_SEPARATION,
-        not (at_fault := _ranks((apart < LEAST_SEPARATION).tolist())),
+        not any(fails),
         "The least distance from a gap to a design or a better gap, over the usual distance between "
-        f"neighbouring designs.{at_fault}",
+        f"neighbouring designs.{_ranks(fails)}",
     )
 
 

@@ -1,6 +1,6 @@
 """The numbers that shape what counts as buildable, each with its reason.
 
-Where a reason does not fix the exact value, that was chosen on the development markets in docs/quality.md.
+A reason says what a number is for. It does not claim that this exact value was measured to be the best.
 """
 
 # --- The VAE

@@ -33,9 +33,8 @@ class Fit:
     # Fitted without the validation buyers. It steers the gradient search, and without one there is no such search.
     hold_out_demand: DemandModel | None
     feasibility: FeasibilityModel
-    references: (
-        Valuations  # real designs, valued as newcomers; a wanted concept must match their median merit
-    )
+    # Real designs, valued as newcomers. A wanted concept must match their median merit.
+    references: Valuations
     figures: dict[str, Any]
 
 

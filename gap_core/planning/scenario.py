@@ -116,11 +116,9 @@ def _lineup(fitted: FittedMarket, vectors: Mapping[int, Tensor], dropped: list[i
 
 def _shares(simulator: ChoiceSimulator) -> tuple[Tensor, Tensor, Tensor]:
     """Return shares, and the ends of their 80% intervals from joint draws of every design's uncertain appeal."""
-    lineup, shares = simulator.lineup, simulator.current_shares
-    population = simulator.population.sample(INTERVAL_BUYERS)
-    probabilities = torch.cat(
-        [utility.softmax(1) for _, utility in population.utilities(lineup.designs, lineup.choice_sets)]
-    )
+    lineup, shares, sample = simulator.lineup, simulator.current_shares, simulator.sample(INTERVAL_BUYERS)
+    population = sample.population
+    probabilities = torch.cat([utility.softmax(1) for _, utility in sample.utilities()])
     order = np.random.default_rng(0).permuted(np.tile(np.arange(INTERVAL_DRAWS), (len(shares), 1)), axis=1)
     normal = torch.special.ndtri(torch.as_tensor((order + 0.5) / INTERVAL_DRAWS)).to(probabilities)
     boosts = (lineup.designs.spread[:, None] * normal).exp()
