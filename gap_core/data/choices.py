@@ -33,6 +33,16 @@ class Choices:
     def __len__(self) -> int:
         return len(self.design)
 
+    def followed_by(self, second_choices: np.ndarray) -> "Choices":
+        """Put a row of rank 2 after each of these purchases whose second choice is not `NO_DESIGN`."""
+        rows = np.repeat(np.arange(len(self)), 1 + (second_choices != NO_DESIGN))
+        is_second = np.append(False, rows[1:] == rows[:-1])
+        design = np.where(is_second, second_choices[rows], self.design[rows]).astype(np.int32)
+        rank = 1 + is_second.astype(np.int8)
+        return Choices(
+            self.buyer[rows], self.choice_set[rows], design, self.count[rows], rank, self.period[rows]
+        )
+
     def outranked_by(self, rows: np.ndarray) -> np.ndarray:
         """Return the designs [rows, lowest rank - 1] that each buyer ranked higher, padded with `NO_DESIGN`."""
         ranks = self.rank[rows, None]

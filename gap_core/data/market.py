@@ -26,6 +26,8 @@ class Roles:
     period_is_date: bool = False
     # For each attribute, the values that stand for "unknown".
     missing: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # For some attributes of the designs, the direction that every buyer prefers: 1 for higher, and -1 for lower.
+    better: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -50,12 +52,18 @@ class Market:
         bought: np.ndarray,
         period: np.ndarray,
         notes: Sequence[str] = (),
+        second_choices: np.ndarray | None = None,
     ) -> Self:
-        """Build the simplest market, in which each row of `buyers` bought one design at its list price."""
+        """Build the simplest market, in which each row of `buyers` bought one design at its list price.
+
+        `second_choices` holds the design that each would otherwise have bought, or `NO_DESIGN`.
+        """
         offers, choice_set = Offers.by_period(designs, bought, period)
         # A column of one value is broadcast, and so takes no memory.
         count, rank = (np.broadcast_to(one, buyers.rows) for one in (np.float32(1), np.int8(1)))
         choices = Choices(np.arange(buyers.rows, dtype=np.int32), choice_set, bought, count, rank, period)
+        if second_choices is not None:
+            choices = choices.followed_by(second_choices)
         return cls(name, roles, designs, offers, buyers, choices, notes)
 
     def buyer_keys(self, rows: Rows = EVERY_ROW) -> np.ndarray:

@@ -25,10 +25,10 @@ class SimulatedMarket:
     appeal: np.ndarray  # [D]: what each design's attributes do not explain
 
     def in_missing_segment(self, designs: Table) -> np.ndarray:
-        return _distance(engineering.position(_cars(designs)), self.tastes.wanted) <= SEGMENT_RADIUS
+        return _distance(engineering.position(cars_of(designs)), self.tastes.wanted) <= SEGMENT_RADIUS
 
     def is_buildable(self, designs: Table) -> np.ndarray:
-        return engineering.is_buildable(_cars(designs))
+        return engineering.is_buildable(cars_of(designs))
 
     def segment_designs(self, count: int, seed: int = 0) -> Table:
         """Draw random buildable designs, spread evenly over the missing segment."""
@@ -41,8 +41,8 @@ class SimulatedMarket:
         rows = np.arange(min(TRUTH_ROWS, self.market.buyers.rows)) if rows is None else rows
         buyers = self.market.buyers.take(rows, tastes.ATTRIBUTES).columns
         if designs is None:
-            return self.tastes.utilities(buyers, _cars(self.market.designs)) + self.appeal
-        return self.tastes.utilities(buyers, _cars(designs))
+            return self.tastes.utilities(buyers, cars_of(self.market.designs)) + self.appeal
+        return self.tastes.utilities(buyers, cars_of(designs))
 
     def true_shares(self, designs: Table) -> np.ndarray:
         """Return each new design's share if it entered the market alone."""
@@ -50,7 +50,7 @@ class SimulatedMarket:
         return tastes.expit(self.utilities(designs) - rivals).mean(0)
 
     def true_log_loss(self, rows: np.ndarray) -> float:
-        chances = _chances(self.utilities(rows=rows))
+        chances = chances_of(self.utilities(rows=rows))
         return -float(np.log(chances[np.arange(len(rows)), self.market.choices.design[rows]]).mean())
 
 
@@ -78,7 +78,7 @@ def simulate_market(
         step = max(1, _BLOCK_CELLS // designs)
         for top in range(0, rows, step):
             block = {name: values[top : top + step] for name, values in buyers.items()}
-            cumulative = _chances(taste.utilities(block, cars) + appeal).cumsum(1)
+            cumulative = chances_of(taste.utilities(block, cars) + appeal).cumsum(1)
             yield (cumulative[:, :-1] < rng.random((len(cumulative), 1))).sum(1)
 
     car_drivers = np.column_stack([1.7 * engineering.position(cars), cars["hybrid"], cars["all_wheel_drive"]])
@@ -101,7 +101,7 @@ def simulate_market(
     return SimulatedMarket(market, taste, appeal)
 
 
-def _chances(utilities: np.ndarray) -> np.ndarray:
+def chances_of(utilities: np.ndarray) -> np.ndarray:
     odds = np.exp(utilities - utilities.max(1, keepdims=True))
     return odds / odds.sum(1, keepdims=True)
 
@@ -115,7 +115,7 @@ def _places(count: int, rng: np.random.Generator, wanted: np.ndarray, inside: bo
     return places[(_distance(places, wanted) <= SEGMENT_RADIUS) == inside][:count]
 
 
-def _cars(designs: Table) -> Cars:
+def cars_of(designs: Table) -> Cars:
     return {
         each.name: designs.columns[each.name] if each.kind == "real" else match_levels(designs, each)
         for each in engineering.ATTRIBUTES

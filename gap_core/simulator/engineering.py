@@ -88,6 +88,11 @@ def build(positions: np.ndarray, rng: np.random.Generator) -> dict[str, np.ndarr
     return cars
 
 
+def price_premium(cars: Cars) -> np.ndarray:
+    """Return the log of each car's price over the usual one for such a car."""
+    return np.log(cars["price"] / _RELATIONS["price"][0](cars))
+
+
 def is_buildable(cars: Cars) -> np.ndarray:
     misses = [
         np.abs(np.log(cars[name] / implied(cars))) / spread
