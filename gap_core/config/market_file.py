@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 from datetime import date
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
@@ -22,6 +22,8 @@ from gap_core.io.text_files import open_text
 _RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 _OTHER_KINDS = dict.fromkeys(["quantity", "region", "potential_buyers"], "sales totals")
 _OTHER_KINDS |= dict.fromkeys(["choices", "task_id", "chosen"], "choice tasks")
+# Fingerprints leave these out where they are unset, since the release that stored a study may not have had them.
+_LATER_KEYS = {"second_choice", "better"}
 
 
 def check_name(text: str, what: str) -> None:
@@ -38,9 +40,14 @@ def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def _lower_case(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
 Text = Annotated[str, Field(min_length=1)]
 Names = Annotated[tuple[Text, ...], BeforeValidator(_as_list)]
 Values = Annotated[tuple[Value, ...], BeforeValidator(_as_list)]
+Direction = Annotated[Literal["higher", "lower"], BeforeValidator(_lower_case)]
 
 
 class _Strict(BaseModel):
@@ -64,6 +71,7 @@ class Layout(_Strict):
 
     design_id: Annotated[Names, Field(min_length=1)]
     design_columns: Names = ()
+    second_choice: Names = ()
     buyer_id: Names = ()
     weight: Text | None = None
     period: Text | None = None
@@ -76,6 +84,16 @@ class Layout(_Strict):
     subjective: Names = ()
     types: dict[str, Kind] = {}
     missing: dict[str, Values] = {}
+    better: dict[str, Direction] = {}
+
+    @model_validator(mode="after")
+    def _second_choice_spells_an_id(self) -> Self:
+        if len(self.second_choice) not in (0, 1, len(self.design_id)):
+            raise InputError(
+                f"`second_choice` names {len(self.second_choice)} columns, and `design_id` {len(self.design_id)}. "
+                "Name one for each part of the id, in the same order, or one that holds the whole id."
+            )
+        return self
 
     @model_validator(mode="after")
     def _availability_has_periods(self) -> Self:
@@ -144,7 +162,9 @@ class MarketSpec(Layout):
 
     def data_settings(self) -> dict[str, Any]:
         """Return all the settings that affect ingest, and no others."""
-        return self.model_dump(mode="json", include={"name", "purchases", "designs", *Layout.model_fields})
+        keys = {"name", "purchases", "designs", *Layout.model_fields}
+        unset = {key for key in _LATER_KEYS if not getattr(self, key)}
+        return self.model_dump(mode="json", include=keys - unset)
 
     def split_rule(self, name: str) -> SplitRule | None:
         """Return the rule of a declared split, or None for `all` and `random-N`."""
@@ -187,6 +207,11 @@ def _explain(error: Mapping[str, Any], model: type[BaseModel]) -> str:
         and not get_close_matches(str(error["input"]), get_args(Kind))
     ):
         return f"`{place[-1]}` stands under [types] but is no type. Move it above the first [table]."
+    if place[0] == "better" and error["type"] == "literal_error":
+        misplaced = f" Or, for the key `{place[-1]}`, move it above the first [table]." * (
+            place[-1] in top_level
+        )
+        return f'`{setting}` cannot be {error["input"]!r}. Write "higher" or "lower".{misplaced}'
     if error["type"] == "literal_error":
         choices = re.findall(r"'([^']+)'", error["ctx"]["expected"])
         return f"`{setting}` cannot be {error['input']!r}. {suggestion(str(error['input']), choices)}"

@@ -10,7 +10,7 @@ from gap_core.data.market import Market
 
 @dataclass(frozen=True)
 class Availability:
-    """The stated periods of each design, and the other periods in which a choice proves that it was on offer."""
+    """The stated periods of each design, and the other periods in which a purchase proves that it was on offer."""
 
     first: np.ndarray  # [D]
     last: np.ndarray  # [D]
@@ -24,6 +24,7 @@ class Availability:
         first, last = market.designs.available_from, market.designs.available_until
         place = market.designs.places_among(designs)[chosen]
         outside = ((period < first[chosen]) | (period > last[chosen])) & (place >= 0)
+        outside &= market.choices.rank == 1
         proven = np.unique(np.stack([period[outside], place[outside]]), axis=1)
         return cls(first[designs], last[designs], proven[0], proven[1].astype(int))
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from gap_core.data.choices import NO_DESIGN
 from gap_core.data.constants import TEST_FRACTION, VALIDATION_FRACTION
 from gap_core.data.market import Market
 
@@ -19,7 +20,7 @@ class Side(IntEnum):
     VALIDATION = 1
     TEST = 2
     ENTRANT = 3  # bought a held-out design
-    UNUSED = 4  # would put one buyer on both sides
+    UNUSED = 4  # would put one buyer on both sides, or is a second choice that involves a held-out design
 
 
 @dataclass(frozen=True)
@@ -41,15 +42,16 @@ class Split:
         return self.rows(Side.FIT, Side.VALIDATION)
 
     def summary(self, market: Market) -> dict[str, Any]:
-        """Count the rows and designs on each side, and the training rows that give away something held out."""
-        training = self.training_rows
+        """Count the purchases and designs on each side, and the training rows that give away something held out."""
+        training, is_purchase = self.training_rows, market.choices.rank == 1
         tested_buyers = market.buyer_keys(self.rows(Side.TEST, Side.ENTRANT))
         leaked = np.isin(market.buyer_keys(training), tested_buyers)
         leaked |= self.design_side[market.choices.design[training]] != Side.FIT
         if self.launched_from is not None:
             leaked |= market.choices.period[training] >= self.launched_from
         return {
-            "rows": {side.name.lower(): int(np.sum(self.row_side == side)) for side in Side},
+            "rows": {side.name.lower(): int(np.sum(self.row_side[is_purchase] == side)) for side in Side},
+            "second_choices": int(np.count_nonzero(~is_purchase[training])),
             "designs": {side.name.lower(): len(self.designs(side)) for side in list(Side)[:3]},
             "held_out": [market.designs.ids[index] for index in np.flatnonzero(self.design_side).tolist()],
             "leaked_rows": int(leaked.sum()),
@@ -87,13 +89,28 @@ def split_choices(
     market: Market, name: str, design_side: np.ndarray, launched_from: float | None = None
 ) -> Split:
     """Put each choice on a side, given the designs' sides. No buyer has rows in training and in test."""
-    keys = market.buyer_keys()
-    entrant = design_side[market.choices.design] != Side.FIT
+    choices = market.choices
+    is_purchase, held_out = choices.rank == 1, design_side[choices.design] != Side.FIT
+    sides = _purchase_sides(market, is_purchase, name, design_side, launched_from)
+    # A second choice follows its purchase and never moves it, so asking for them changes no backtest's buyers.
+    row_side = sides[np.cumsum(is_purchase) - 1]
+    lower = np.flatnonzero(~is_purchase)
+    above = choices.outranked_by(lower)
+    follows_held_out = ((above != NO_DESIGN) & (design_side[above] != Side.FIT)).any(1)
+    row_side[lower[held_out[lower] | follows_held_out]] = Side.UNUSED
+    return Split(name, design_side, row_side, launched_from)
+
+
+def _purchase_sides(
+    market: Market, purchases: np.ndarray, name: str, design_side: np.ndarray, launched_from: float | None
+) -> np.ndarray:
+    keys = market.buyer_keys(purchases)
+    entrant = design_side[market.choices.design[purchases]] != Side.FIT
     validates = _uniform(keys, f"{name}/validation") < VALIDATION_FRACTION
     row_side = np.where(validates, Side.VALIDATION, Side.FIT).astype(np.int8)
     if launched_from is not None:
         # Later purchases must not decide which earlier ones are fitted, so the later ones give way.
-        later = market.choices.period >= launched_from
+        later = market.choices.period[purchases] >= launched_from
         trained_on = np.isin(keys, keys[~later & ~entrant])
         row_side[later] = Side.TEST
         row_side[entrant] = Side.ENTRANT
@@ -102,4 +119,4 @@ def split_choices(
         row_side[np.isin(keys, keys[entrant])] = Side.UNUSED
         row_side[_uniform(keys, f"{name}/test") < TEST_FRACTION] = Side.TEST
         row_side[entrant] = Side.ENTRANT
-    return Split(name, design_side, row_side, launched_from)
+    return row_side

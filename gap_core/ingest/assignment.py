@@ -15,6 +15,7 @@ class Assignment:
 
     purchase_key: list[str]
     design_key: list[str]
+    second_choice: list[str]
     buyer_id: list[str]
     weight: str | None
     period: str | None
@@ -25,6 +26,7 @@ class Assignment:
     buyer_attributes: list[str]
     design_attributes: list[str]
     types: dict[str, Kind]
+    ignore: set[str]
     keep: set[str]
     subjective: set[str]
 
@@ -51,6 +53,7 @@ def assign_roles(layout: Layout, purchases: Source, designs: Source) -> Assignme
 
     purchase_key, design_key = many(purchases, "design_id"), many(designs, "design_id")
     buyer_id, weight, period = many(purchases, "buyer_id"), one(purchases, "weight"), one(purchases, "period")
+    second_choice = many(purchases, "second_choice")
     available = one(designs, "available_from"), one(designs, "available_until")
     price, brand = one(designs, "price"), one(designs, "brand")
     ignore, keep, subjective, _, _ = map(anywhere, ("ignore", "keep", "subjective", "types", "missing"))
@@ -85,9 +88,14 @@ def assign_roles(layout: Layout, purchases: Source, designs: Source) -> Assignme
     not_buyers = {*purchase_key, *buyer_id, weight, period}
     if designs is purchases:
         not_buyers |= {*described, *available}
+    for name in second_choice:
+        if name in not_buyers:
+            raise InputError(f"The column '{name}' has two roles in the market file. Give it one.")
+    not_buyers.update(second_choice)
     return Assignment(
         purchase_key,
         design_key,
+        second_choice,
         buyer_id,
         weight,
         period,
@@ -97,6 +105,7 @@ def assign_roles(layout: Layout, purchases: Source, designs: Source) -> Assignme
         sorted((n for n in purchases.names if n not in not_buyers and fold(n) not in ignore), key=fold),
         [name for name in dict.fromkeys(described) if name not in available and fold(name) not in ignore],
         types,
+        ignore,
         keep,
         subjective,
     )

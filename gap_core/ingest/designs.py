@@ -17,7 +17,7 @@ from gap_core.ingest.periods import read_times
 from gap_core.ingest.piece import widened
 from gap_core.ingest.source import Source
 from gap_core.io.limits import MAX_DESIGNS, MIN_DESIGNS, require_at_most
-from gap_core.io.text import Lookup, counted, fold, listed
+from gap_core.io.text import counted, fold, listed
 
 
 @dataclass(frozen=True)
@@ -52,14 +52,7 @@ class Catalogue:
         if self.flat:
             return self.keys.codes.astype(np.int32)
         bought = Keys.read(purchases.read(roles.purchase_key))
-        labels = [sorted(set(part)) for part in zip(*self.keys.values, strict=True)]
-        lookups = list(map(Lookup, labels))
-
-        def positions(value: tuple[str, ...]) -> tuple[int | None, ...]:
-            return tuple(lookup.find(part) for lookup, part in zip(lookups, value, strict=True))
-
-        known = {positions(value): design for design, value in enumerate(self.keys.values)}
-        found = [known.get(positions(value), MISSING_CODE) for value in bought.values]
+        found = self.keys.find(bought.values)
         unknown = np.array(
             [d < 0 and not is_blank(value) for d, value in zip(found, bought.values, strict=True)]
         )
@@ -72,7 +65,7 @@ class Catalogue:
                 f"Correct the id, or add the design. In all: {counted(len(rows), 'purchase')} of "
                 f"{counted(unknown.sum(), 'unknown design')}."
             )
-        choice = np.array(found, np.int32)[bought.codes]
+        choice = found[bought.codes]
         if choice.min() < 0:
             _leave_out_unnamed(purchases, choice < 0, notes)
         return choice[choice >= 0]

@@ -20,6 +20,7 @@ from gap_core.ingest.guessing import (
     flat_key,
     guess_roles,
     named_for,
+    second_choices,
     shared_key,
 )
 from gap_core.ingest.notes import Notes
@@ -31,6 +32,7 @@ from gap_core.io.text import counted, fold, listed
 from gap_core.storage.market import StoredColumns
 
 _ROLES = {
+    "second_choice": ("runner_up", "what they would otherwise have bought: measures who switches to what"),
     "buyer_id": ("household", "a buyer's rows never straddle training and test"),
     "weight": ("survey_weight", "how much each purchase counts"),
     "period": ("year", "when the purchase was made: a number or a date"),
@@ -121,6 +123,9 @@ _FURTHER = [
     "[missing]  # values that stand for unknown",
     '# income = [-99, "Prefer not to say"]',
     "",
+    "# [better]  # directions that hold for every buyer",
+    '# power_hp = "higher"',
+    "",
     "# [splits.minivans]  # hold out a segment, to test whether it is found again",
     '# hold_out = { body = "Minivan" }',
 ]
@@ -133,7 +138,7 @@ def _toml(value: str | Sequence[str]) -> str:
 
 def _setting(key: str, value: str | Sequence[str], comment: str = "") -> str:
     name = key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else _toml(key)
-    shown = _toml(value[0] if key == "design_id" and len(value) == 1 else value)
+    shown = _toml(value[0] if key in ("design_id", "second_choice") and len(value) == 1 else value)
     return f"{name} = {shown}" + (f"  # {comment}" if comment else "")
 
 
@@ -171,13 +176,15 @@ def _guess(
     """Guess the keys of the market file that the user has not given."""
     key = [(designs or purchases).require(each, "--design-id names") for each in design_id]
     key = key or (shared_key(purchases, designs) if designs else flat_key(purchases))
-    buyer = buyer_id(purchases, key)
-    keys: dict[str, Any] = {"design_id": key}
+    runners_up = second_choices(purchases, designs, key)
+    taken = [name for names in runners_up for name in names]
+    buyer = buyer_id(purchases, key, taken)
+    keys: dict[str, Any] = {"design_id": key} | ({"second_choice": runners_up[0]} if runners_up else {})
     if designs:
         described = designs.names
     else:
         described = [purchases.require(each, "--design-columns names") for each in design_columns]
-        keys["design_columns"] = described = described or flat_design_columns(purchases, key, buyer)
+        keys["design_columns"] = described = described or flat_design_columns(purchases, key, buyer, taken)
     return keys | ({"buyer_id": buyer} if buyer else {}) | guess_roles(purchases, designs, key, described)
 
 

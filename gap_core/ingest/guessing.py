@@ -1,7 +1,7 @@
 """A first guess at what a user's columns mean, from their names and their values."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from itertools import combinations
 from typing import Any
@@ -16,6 +16,7 @@ from gap_core.ingest.keys import Keys, hash_ids
 from gap_core.ingest.kinds import Typed, type_column
 from gap_core.ingest.leaks import LeakFinder, Tie, explained, is_suspect
 from gap_core.ingest.personal import is_personal
+from gap_core.ingest.second_choices import find_second_choices, named_as_second_choice
 from gap_core.ingest.source import Source
 from gap_core.io.limits import MAX_DESIGNS, MIN_DESIGNS
 from gap_core.io.text import Lookup, listed, spoken
@@ -52,7 +53,8 @@ _SURVEY_COLUMNS = 100
 
 
 def named_for(role: str, names: Sequence[str]) -> list[str]:
-    """Return the names that suggest a role, likeliest first."""
+    """Return the names that suggest a role, likeliest first. 'Second choice' and 'second make' suggest none."""
+    names = [name for name in names if not named_as_second_choice(name)]
     return [name for pattern in _PATTERNS[role] for name in names if re.fullmatch(pattern, spoken(name))]
 
 
@@ -119,14 +121,27 @@ def flat_key(table: Source) -> list[str]:
     return [key]
 
 
-def buyer_id(purchases: Source, key: Sequence[str]) -> str | None:
+def second_choices(purchases: Source, designs: Source | None, key: Sequence[str]) -> list[list[str]]:
+    """Return the columns that seem to name what each buyer would otherwise have bought, likeliest first."""
+    bought = list(filter(None, map(purchases.find, key)))
+    if len(bought) < len(key):
+        return []
+    names = [name for name in purchases.names if name not in bought]
+    with suppress(InputError):  # Reading the market will refuse its ids in their turn.
+        return find_second_choices(purchases, names, bought, Keys.read((designs or purchases).read(key)))
+    return []
+
+
+def buyer_id(purchases: Source, key: Sequence[str], taken: Collection[str]) -> str | None:
     """Find the column of buyers' ids by its name, or else by how its values repeat."""
-    names = [name for name in purchases.names if name not in map(purchases.find, key)]
+    names = [name for name in purchases.names if name not in (*map(purchases.find, key), *taken)]
     named = (name for name in named_for("buyer_id", names) if _is_id(purchases, name))
     return next(named, None) or guess_buyer_id(purchases, names, key)
 
 
-def flat_design_columns(table: Source, key: Sequence[str], buyer: str | None) -> list[str]:
+def flat_design_columns(
+    table: Source, key: Sequence[str], buyer: str | None, taken: Collection[str]
+) -> list[str]:
     """Return the columns that follow from the design. Among the buyer's, they would be leaks."""
     keys, ids = Keys.read(table.read(key)), hash_ids([table.column(buyer)]) if buyer else None
     finder = LeakFinder(keys.codes, Table((), {}, len(keys.values)), key, buyers=ids and (ids[0], ~ids[1]))
@@ -135,9 +150,8 @@ def flat_design_columns(table: Source, key: Sequence[str], buyer: str | None) ->
         typed = _typed(column)
         return finder.measure(typed.attribute, typed.values) if typed else None
 
-    ties = list(
-        filter(None, table.each([name for name in table.names if name not in (*key, buyer)], measure))
-    )
+    names = [name for name in table.names if name not in (*key, buyer, *taken)]
+    ties = list(filter(None, table.each(names, measure)))
     leaks = finder.leaks(ties)
     found = [name for name in key if len(key) > 1 and named_for("brand", [name])]
     found += leaks

@@ -1,14 +1,16 @@
 """Ids: matching a design's across tables, and hashing a buyer's."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 
 import numpy as np
 
+from gap_core.data.choices import NO_DESIGN
 from gap_core.ingest.column import Column
-from gap_core.io.text import BLANKS, as_stored_number, fold
+from gap_core.io.text import BLANKS, Lookup, as_stored_number, fold
 
 _LONGEST_INTEGER = 18  # digits that always fit 64 bits
 _ROUNDED = re.compile(r"[0-9][.,][0-9]{1,5}[eE]\+[1-9][0-9]")
@@ -46,6 +48,26 @@ class Keys:
         """Return one text for each value. Parts are joined by a space, or by ' / ' where two ids would clash."""
         ids = [" ".join(filter(None, value)) for value in self.values]
         return ids if len(set(map(fold, ids))) == len(ids) else [" / ".join(value) for value in self.values]
+
+    def find(self, wanted: Sequence[tuple[str, ...]]) -> np.ndarray:
+        """Return where each wanted value stands among these, or `NO_DESIGN`. One text may spell a whole id."""
+        known = list(enumerate(self.values))
+        if len(wanted[0]) < len(self.values[0]):
+            known = [(place, (text,)) for place, text in self._spellings()]
+        lookups = [Lookup(sorted(set(part))) for part in zip(*(value for _, value in known), strict=True)]
+
+        def positions(value: tuple[str, ...]) -> tuple[int | None, ...]:
+            return tuple(lookup.find(part) for lookup, part in zip(lookups, value, strict=True))
+
+        places = {positions(value): place for place, value in known}
+        return np.array([places.get(positions(value), NO_DESIGN) for value in wanted], np.int32)
+
+    def _spellings(self) -> list[tuple[int, str]]:
+        """List each value with its parts joined in both ways, less any text that two values share."""
+        spaced = [" ".join(filter(None, value)) for value in self.values]
+        uses = Counter(map(fold, spaced))
+        unique = [(place, text) for place, text in enumerate(spaced) if uses[fold(text)] == 1]
+        return [*enumerate(map(" / ".join, self.values)), *unique]
 
 
 def is_blank(value: tuple[str, ...]) -> bool:

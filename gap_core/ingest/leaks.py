@@ -41,7 +41,7 @@ _BEFORE_PURCHASE = frozenset(
 )
 
 
-def _about_the_buyer(column_name: str) -> bool:
+def about_the_buyer(column_name: str) -> bool:
     name = set(words(column_name))
     return bool(
         name & _BEFORE_PURCHASE or {"max", "price"} <= name or (name & _OF_A_PERSON and not name & _PRODUCT)
@@ -137,7 +137,7 @@ class LeakFinder:
         name = set(words(attribute.name))
         share = f"the design explains {strength:.0%} of it"
         # A name such as `income` or `previous_brand` outweighs all but a perfect match.
-        if _about_the_buyer(attribute.name):
+        if about_the_buyer(attribute.name):
             return share if strength >= 0.995 else None
         # Among small whole numbers, `price` or `power` may be a rating of how much that matters.
         if attribute.kind != "real" or values.max(initial=0) > 10 or (values % 1).any():
@@ -217,7 +217,7 @@ class LeakFinder:
 
 def is_suspect(tie: Tie) -> bool:
     """Return whether a column that is no leak still deserves a second look."""
-    return tie.strength >= (0.9 if _about_the_buyer(tie.name) else SUSPECT)
+    return tie.strength >= (0.9 if about_the_buyer(tie.name) else SUSPECT)
 
 
 def _prefix(name: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,6 +16,7 @@ from gap_core.data.market import Market, Roles
 from gap_core.data.tables import Attribute, Table
 from gap_core.errors import InputError
 from gap_core.ingest.assignment import Assignment, assign_roles
+from gap_core.ingest.better import read_better
 from gap_core.ingest.buyers import BuyerColumns, Store
 from gap_core.ingest.column import all_at_once
 from gap_core.ingest.copies import RowHasher, renumbered_copies
@@ -24,8 +26,9 @@ from gap_core.ingest.leaks import LeakFinder
 from gap_core.ingest.notes import Notes
 from gap_core.ingest.other_kinds import refuse_other_kinds
 from gap_core.ingest.periods import read_times
+from gap_core.ingest.second_choices import find_second_choices, on_offer, read_second_choices
 from gap_core.ingest.source import Source
-from gap_core.io.text import counted
+from gap_core.io.text import counted, fold, listed
 from gap_core.storage.market import StoredColumns, check_market_folder, load_market, move_market, save_market
 
 
@@ -66,12 +69,12 @@ def market_from_tables(
         raise InputError("Give either a table of designs, or `design_columns` for one flat table.")
     with TemporaryDirectory() as scratch:
         bought = Source.open([purchases], "The purchases table", Path(scratch), layout.design_id)
-        listed = (
+        listing = (
             None
             if designs is None
             else Source.open([designs], "The designs table", Path(scratch), layout.design_id)
         )
-        return build_market(name, layout, bought, listed, {}, Notes())
+        return build_market(name, layout, bought, listing, {}, Notes())
 
 
 def build_market(
@@ -80,7 +83,8 @@ def build_market(
     """Type and check both tables. Each of the buyers' columns goes to `store` as soon as it is typed."""
     notes.add(*purchases.notes, *(designs.notes if designs else ()))
     roles = assign_roles(layout, purchases, designs or purchases)
-    refuse_other_kinds(purchases, roles.purchase_key, roles.weight, roles.keep)
+    vouched = {*roles.keep, *map(fold, roles.second_choice)}
+    refuse_other_kinds(purchases, roles.purchase_key, roles.weight, vouched)
     catalogue = Catalogue.read(designs or purchases, roles, designs is None, notes)
     choice = catalogue.choices(purchases, roles, notes)
     design_ids = catalogue.keys.ids()
@@ -93,8 +97,14 @@ def build_market(
     period, is_date = _periods(purchases, roles)
     first, last = catalogue.availability(roles, is_date)
     _check_availability(purchases, roles, (period < first[choice]) | (period > last[choice]), notes)
+    second = None
+    if roles.second_choice:
+        second = read_second_choices(purchases, roles.second_choice, catalogue.keys, choice, notes)
+        second = on_offer(second, choice, period, (first, last), notes)
+    roles = _without_other_choices(purchases, roles, catalogue, notes)
     buyers = BuyerColumns.identify(purchases, roles, notes)
     design_table = _design_table(catalogue, buyers, notes)
+    better = read_better(layout.better, roles, catalogue.source, design_table, notes)
     if unsold := len(design_ids) - int(np.count_nonzero(np.bincount(choice))):
         notes.add(f"Still in the market, though nobody bought them: {counted(unsold, 'design')}.")
 
@@ -109,13 +119,30 @@ def build_market(
     unknown = {**purchases.unknown, **catalogue.source.unknown}
     return Market.of_purchases(
         name=name,
-        roles=Roles(roles.design_key, roles.price, roles.brand, roles.period, is_date, unknown),
+        roles=Roles(roles.design_key, roles.price, roles.brand, roles.period, is_date, unknown, better),
         designs=Designs.of(design_table, design_ids, (first, last)),
         buyers=Buyers.of(buyer_table, weight, keys),
         bought=choice,
         period=period,
         notes=notes.sentences(),
+        second_choices=second,
     )
+
+
+def _without_other_choices(
+    purchases: Source, roles: Assignment, catalogue: Catalogue, notes: Notes
+) -> Assignment:
+    """Keep a runner-up out of the buyers' attributes. It is so like the purchase that it would give it away."""
+    unvouched = [name for name in roles.buyer_attributes if fold(name) not in roles.keep]
+    found = find_second_choices(purchases, unvouched, roles.purchase_key, catalogue.keys)
+    left_out = list(dict.fromkeys(name for names in found for name in names))
+    if left_out:
+        cure = f"To learn who switches to what, name {listed(found[0])} as `second_choice`. "
+        notes.add(
+            f"Left out for naming a rival of the design that was bought, which gives it away: {listed(left_out)}. "
+            f"{'' if roles.second_choice else cure}If one was known before the purchase, name it under `keep`."
+        )
+    return replace(roles, buyer_attributes=[name for name in roles.buyer_attributes if name not in left_out])
 
 
 def _design_table(catalogue: Catalogue, buyers: BuyerColumns, notes: Notes) -> Table:

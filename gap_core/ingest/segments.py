@@ -129,7 +129,8 @@ def _on_period_scale(market: Market, rule: SplitRule, launched_from: float) -> f
 def _launches(market: Market) -> np.ndarray:
     """Return when each design came on offer: as stated, else at its first purchase, else before all periods."""
     first_sale = np.full(market.designs.rows, np.inf)
-    np.minimum.at(first_sale, market.choices.design, market.choices.period)
+    bought = market.choices.rank == 1
+    np.minimum.at(first_sale, market.choices.design[bought], market.choices.period[bought])
     first_sale[np.isinf(first_sale)] = -np.inf
     return np.where(np.isfinite(market.designs.available_from), market.designs.available_from, first_sale)
 
@@ -149,12 +150,12 @@ def _check_split(market: Market, split: Split, rule: SplitRule | None) -> None:
     if left < MIN_FITTED_DESIGNS:
         outcome = f"leaves only {counted(left, 'design')}" if left else "holds out every design, leaving none"
         raise InputError(f"{subject} {outcome} to learn from. {cure}")
-    weight = np.bincount(split.row_side, market.weights(), minlength=len(Side))
+    weight = np.bincount(split.row_side, market.purchase_weights(), minlength=len(Side))
     if rule and not weight[Side.ENTRANT]:
         raise InputError(f"{subject} holds out only designs that nobody bought, so it tests nothing. {cure}")
     if not (weight[Side.FIT] and weight[Side.VALIDATION]):
         cure = cure if rule else "Add purchases, or check `buyer_id`."
         raise InputError(
             f"{subject} leaves too few buyers to fit and validate a model: "
-            f"{counted(len(split.training_rows), 'purchase')}. {cure}"
+            f"{counted(market.purchase_count(split.training_rows), 'purchase')}. {cure}"
         )

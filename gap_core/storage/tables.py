@@ -25,6 +25,7 @@ ROLES = schema(
     period=("period", optional(TEXT)),
     period_is_date=("period_is_date", FLAG),
     missing=("missing", Stored(dict, dict)),
+    better=("better", Stored(dict, dict)),
 )
 
 

@@ -22,7 +22,7 @@ def _market(old: Record) -> Record:
     )
     return {
         "name": old["name"],
-        "roles": old["roles"],
+        "roles": _roles(old["roles"]),
         "designs": _table({"attributes": attributes, "columns": columns, "rows": len(ids)})
         | {"ids": ids}
         | dates,
@@ -93,7 +93,7 @@ def _study(stored: Record) -> Record:
 
     named = {"ids": arena["design_ids"], "available_from": dates["first"], "available_until": dates["last"]}
     market = {
-        "roles": arena["roles"],
+        "roles": _roles(arena["roles"]),
         "designs": _table(arena["designs"]) | named,
         "availability": _renamed(
             dates,
@@ -119,7 +119,10 @@ def _study(stored: Record) -> Record:
 
 
 def _metrics(old: Record) -> Record:
-    return old | {"search": {"why_none": None} | old["search"]}
+    return old | {
+        "search": {"why_none": None} | old["search"],
+        "data": old["data"] | {"split": old["data"]["split"] | {"second_choices": 0}},
+    }
 
 
 def _plain(node: Any, arrays: Record) -> Any:
@@ -139,6 +142,10 @@ def _renamed(old: Record, /, **keys: str) -> Record:
 
 def _columns(**columns: np.ndarray) -> Record:
     return {name: COLUMN.write(values) for name, values in columns.items()}
+
+
+def _roles(old: Record) -> Record:
+    return old | {"better": {}}
 
 
 def _attributes(old: list[Record]) -> list[Record]:

@@ -65,6 +65,13 @@ def test_data_settings_hold_what_changes_the_tables_and_no_more(tmp_path):
     assert settings != read(tmp_path, LEAST + 'period = "year"\nkeep = ["x"]').data_settings()
 
 
+def test_later_keys_are_data_settings_only_where_they_are_given(tmp_path):
+    given = read(tmp_path, LEAST + 'second_choice = "other"\n[better]\npower = "Higher"').data_settings()
+    added = {"second_choice": ["other"], "better": {"power": "higher"}}
+    plain = read(tmp_path, LEAST).data_settings()
+    assert given == plain | added and not plain.keys() & added
+
+
 def test_source_files(tmp_path):
     folder = tmp_path / "copy [2]"
     (folder / "sales").mkdir(parents=True)

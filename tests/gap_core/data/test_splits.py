@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from gap_core import SplitRule, make_split, simulate_market
+from gap_core.data.availability import Availability
+from gap_core.data.choices import NO_DESIGN
 from gap_core.data.splits import Side
 from tests.markets import changed, with_periods
 
@@ -56,3 +58,31 @@ def test_nothing_from_the_launch_period_on_is_fitted(households):
     assert market.choices.period[split.training_rows].max() == 2
     assert market.choices.period[split.rows(Side.TEST)].min() == 3
     assert split.summary(market)["leaked_rows"] == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "rule"), [("all", None), ("random-0", None), ("late", SplitRule(launched_from=3))]
+)
+def test_second_choices_follow_their_purchases_and_never_move_them(households, name, rule):
+    plain = with_periods(households, launches=True)
+    second = (plain.choices.design + 1) % plain.designs.rows
+    second[::7] = NO_DESIGN
+    market = replace(plain, choices=plain.choices.followed_by(second))
+    before, split = make_split(plain, name, rule), make_split(market, name, rule)
+    assert np.array_equal(split.row_side[market.choices.rank == 1], before.row_side)
+
+    rows, held_out = np.flatnonzero(market.choices.rank == 2), split.design_side[market.choices.design] > 0
+    involved = held_out[rows] | held_out[rows - 1]
+    assert np.array_equal(split.row_side[rows], np.where(involved, Side.UNUSED, split.row_side[rows - 1]))
+    trained = len(split.training_rows) - len(before.training_rows)
+    assert trained > 0 and split.summary(market) == before.summary(plain) | {"second_choices": trained}
+
+
+def test_a_second_choice_neither_dates_a_launch_nor_proves_an_offer(small_market):
+    bought = small_market.choices.design
+    period = np.where(bought < 3, 2.0, 1 + np.arange(len(bought)) % 2)
+    plain = changed(replace(small_market, roles=replace(small_market.roles, period="year")), period=period)
+    market = replace(plain, choices=plain.choices.followed_by(np.where(bought == 0, 1, 0)))
+    assert make_split(market, "late", SplitRule(launched_from=2)).design_side[0] == Side.TEST
+    dated = replace(market.designs, available_from=np.where(np.arange(50) == 0, 2.0, 1.0))
+    assert not Availability.of(replace(market, designs=dated), np.arange(50)).proven_design.size
