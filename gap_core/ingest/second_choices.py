@@ -48,7 +48,7 @@ def read_second_choices(
             f"Left out for naming a design that is not in the market, such as '{example}': "
             f"{counted(count, 'second choice')}. Their purchases still count."
         )
-    if repeats := np.count_nonzero(second == bought):
+    if repeats := int((second == bought).sum()):
         notes.add(f"Left out for naming the design that was bought: {counted(repeats, 'second choice')}.")
     if (second == NO_DESIGN).all():
         notes.add(f"No row has a second choice under {listed(names)}.")
@@ -68,7 +68,7 @@ def on_offer(
     if absent.any():
         start = np.unique(period, return_inverse=True)[1] * len(first)
         absent &= ~np.isin(start + second, start + bought)
-    if count := np.count_nonzero(absent):
+    if count := int(absent.sum()):
         notes.add(
             f"Left out for naming a design that was not on offer in that period: {counted(count, 'second choice')}."
         )
