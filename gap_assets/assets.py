@@ -22,6 +22,7 @@ PER_STUDY: dict[str, Any] = {"partitions_def": studies, "code_version": running_
 ON_DEVICE: dict[str, Any] = {**PER_STUDY, "pool": "gpu", "op_tags": {"dagster-celery/queue": "gpu"}}
 
 LEAK_CHECK = "no_leak_between_splits"
+BACKTEST_CHECK = "no_backtest_failed"
 QUALITY_CHECKS = {
     "fit_converged": "More training would not predict unseen buyers' choices any better.",
     "beats_popularity": "The model predicts unseen buyers' choices better than a count of sales does.",
@@ -133,9 +134,19 @@ def msqe_report(context: dg.AssetExecutionContext, home: HomeResource, compute: 
         )
 
 
-@dg.asset(group_name="gaps", kinds={"json"}, deps=[msqe_report], code_version=running_code())
+@dg.asset(
+    group_name="gaps",
+    kinds={"json"},
+    deps=[msqe_report],
+    code_version=running_code(),
+    check_specs=[
+        dg.AssetCheckSpec(
+            BACKTEST_CHECK, asset="backtest_summary", description="No market has a backtest that failed."
+        )
+    ],
+)
 def backtest_summary(context: dg.AssetExecutionContext, home: HomeResource) -> dg.MaterializeResult:
-    """The mean and spread of each backtest figure across a market's splits, which its `all` report cites."""
+    """A market's random splits taken together, and each declared split alone. Its `all` report cites them."""
     layout, tags = home.layout, context.run.tags
     if market := tags.get(MARKET_TAG) or (
         PARTITION_TAG in tags and markets.parse_key(tags[PARTITION_TAG])[0]
@@ -149,7 +160,14 @@ def backtest_summary(context: dg.AssetExecutionContext, home: HomeResource) -> d
             except DesignGapError as error:
                 context.log.warning(f"Market '{name}' keeps its last summary. {error}")
     stored = {name: each for name in markets.names(layout) if (each := summary.stored(layout, name))}
-    return dg.MaterializeResult(metadata=metadata.describe_summaries(stored))
+    failed = [each for each in metadata.backtest_findings(stored) if each["tone"] == "bad"]
+    check = dg.AssetCheckResult(
+        check_name=BACKTEST_CHECK,
+        passed=not failed,
+        severity=dg.AssetCheckSeverity.WARN,
+        metadata={"failed": metadata.table(failed)},
+    )
+    return dg.MaterializeResult(metadata=metadata.describe_summaries(stored), check_results=[check])
 
 
 CHAIN = [

@@ -115,7 +115,7 @@ def _summary_requests(home: Home, instance: dg.DagsterInstance, snapshot: Snapsh
     market = snapshot.spec.name
     if summary.is_current(home, snapshot) or runs.market_is_busy(instance, market):
         return []
-    wanted = summary.fingerprint(summary.current_backtests(home, snapshot))
+    wanted = summary.fingerprint(snapshot, summary.current_backtests(home, snapshot))
     if not _is_open(_recent_runs(instance, runs.MARKET_TAG, market), wanted, retry_failed=False):
         return []
     return [

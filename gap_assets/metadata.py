@@ -10,6 +10,7 @@ from typing import Any
 import dagster as dg
 
 from gap_assets.plan import Plan
+from gap_core.evaluation.backtest_findings import of_summary
 
 Metadata = dict[str, Any]
 MOST_COLUMNS_SHOWN = 300
@@ -62,9 +63,16 @@ def describe_results(metrics: Mapping[str, Any], folder: Path) -> Metadata:
     }
 
 
+def backtest_findings(summaries: Mapping[str, Mapping[str, Any]]) -> list[dict[str, str]]:
+    return [
+        {"market": market, **each} for market, summary in summaries.items() for each in of_summary(summary)
+    ]
+
+
 def describe_summaries(summaries: Mapping[str, Mapping[str, Any]]) -> Metadata:
     return {
         "splits": sum(len(summary["splits"]) for summary in summaries.values()),
+        "backtests": table(backtest_findings(summaries)),
         "figures": table(
             {
                 "market": market,

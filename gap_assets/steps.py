@@ -155,7 +155,8 @@ def _report(inputs: Inputs, draft: Path) -> Facts:
     from gap_core.storage.feasibility import load_feasibility_scores
 
     home, plan = inputs.home, inputs.plan
-    backtests = summary.current_backtests(home, plan.snapshot) if plan.split == "all" else []
+    cites = plan.split == "all"
+    backtests = summary.current_backtests(home, plan.snapshot) if cites else []
     results = Results.gather(
         inputs.fitted,
         inputs.market,
@@ -166,7 +167,7 @@ def _report(inputs: Inputs, draft: Path) -> Facts:
         plan.spec.market_size,
         plan.spec.description,
         fingerprints={**plan.fingerprints, "code": plan.snapshot.code},
-        across_splits=summary.across_splits(home, backtests),
+        across_splits=summary.across_splits(home, plan.snapshot, backtests) if cites else None,
     )
     if home.published_stamp(plan.key) and not plan.is_published(home):  # Not when mending the same results.
         results = results.compared_with(home.results(plan.key))
@@ -175,7 +176,7 @@ def _report(inputs: Inputs, draft: Path) -> Facts:
         "inputs": plan.inputs,
         "sources": plan.snapshot.hashes,
         "notes": list(inputs.market.notes),
-        "cites": summary.fingerprint(backtests),
+        "cites": summary.fingerprint(plan.snapshot, backtests),
     }
 
 

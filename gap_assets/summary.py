@@ -22,11 +22,16 @@ def current_backtests(home: Home, snapshot: Snapshot) -> list[Plan]:
     return [plan for plan in plans if plan.split != "all" and plan.whole_results(home)]
 
 
-def fingerprint(backtests: list[Plan]) -> str:
-    return digest([plan.fingerprint for plan in backtests])
+def _rules(snapshot: Snapshot) -> dict[str, str]:
+    return {name: split.in_words() for name, split in snapshot.spec.splits.items()}
 
 
-def across_splits(home: Home, backtests: list[Plan]) -> Summary | None:
+def fingerprint(snapshot: Snapshot, backtests: list[Plan]) -> str:
+    """Cover the declared splits too, since a summary lists even those that have not been run."""
+    return digest([*(plan.fingerprint for plan in backtests), *sorted(_rules(snapshot).items())])
+
+
+def across_splits(home: Home, snapshot: Snapshot, backtests: list[Plan]) -> Summary | None:
     from gap_core.evaluation.summary import summarize_splits
 
     metrics = {}
@@ -34,7 +39,7 @@ def across_splits(home: Home, backtests: list[Plan]) -> Summary | None:
         with home.reading(plan.key) as folder:
             if plan.is_published(home):  # It may have been replaced since it was listed.
                 metrics[plan.split] = read_metrics(folder)
-    return summarize_splits(metrics) if metrics else None
+    return summarize_splits(metrics, _rules(snapshot)) if metrics or snapshot.spec.splits else None
 
 
 def stored(home: Home, market: str) -> Summary | None:
@@ -43,7 +48,7 @@ def stored(home: Home, market: str) -> Summary | None:
 
 def is_current(home: Home, snapshot: Snapshot) -> bool:
     backtests = current_backtests(home, snapshot)
-    wanted = fingerprint(backtests)
+    wanted = fingerprint(snapshot, backtests)
     written = not backtests or (stored(home, snapshot.spec.name) or {}).get("fingerprint") == wanted
     return written and _stamp_to_amend(home, snapshot.plan("all"), wanted) is None
 
@@ -53,7 +58,7 @@ def refresh(home: Home, snapshot: Snapshot) -> None:
     market, acted_on = snapshot.spec.name, snapshot.plan("all")
     with home.lock(f"{acted_on.key}.study"):
         backtests = current_backtests(home, snapshot)
-        summary, wanted = across_splits(home, backtests), fingerprint(backtests)
+        summary, wanted = across_splits(home, snapshot, backtests), fingerprint(snapshot, backtests)
         if summary:
             store.write_record(home.summary(market), "summary", {"fingerprint": wanted, **summary})
         if stamp := _stamp_to_amend(home, acted_on, wanted):

@@ -17,6 +17,7 @@ from gap_core.data.tables import Kind
 from gap_core.errors import InputError, suggestion
 from gap_core.io.dates import days
 from gap_core.io.formats import find_files, split_sheet
+from gap_core.io.text import spell
 from gap_core.io.text_files import open_text
 
 _RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
@@ -110,6 +111,15 @@ class DatedSplitRule(SplitRule):
 class DeclaredSplit(_Strict):
     hold_out: dict[str, Value | list[Value]] | None = None
     launched_from: Annotated[float, Field(allow_inf_nan=False)] | date | None = None
+
+    def in_words(self) -> str:
+        """Say which designs it holds out: 'where body is Van or MPV', or 'launched from 2008 on'."""
+        if not self.hold_out:
+            return f"launched from {spell(self.launched_from)} on"
+        conditions = (
+            f"{name} is {' or '.join(map(spell, _as_list(values)))}" for name, values in self.hold_out.items()
+        )
+        return f"where {' and '.join(conditions)}"
 
 
 class MarketSpec(Layout):

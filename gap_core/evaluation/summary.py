@@ -64,14 +64,40 @@ def figures_of(metrics: Mapping[str, Any]) -> dict[str, float]:
     return found
 
 
-def summarize_splits(metrics_by_split: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
-    """Summarize the random splits, if there are any. A declared split asks a different and harder question."""
-    splits = sorted(name for name in metrics_by_split if random_seed(name) is not None) or sorted(
-        metrics_by_split
-    )
-    measured, figures = [figures_of(metrics_by_split[name]) for name in splits], {}
+def loses_to_guess(figures: Mapping[str, float]) -> bool:
+    """Return whether guessing the median share for every held-out design did better than the model."""
+    return "median_factor" in figures and figures["median_factor"] > figures["ordinary_median_factor"]
+
+
+def summarize_splits(
+    metrics_by_split: Mapping[str, Mapping[str, Any]], rules: Mapping[str, str] | None = None
+) -> dict[str, Any]:
+    """Pool the random splits. Each declared split asks its own, harder question, and so stands alone.
+
+    `rules` says in words which designs each declared split holds out. One that has no metrics was not run.
+    """
+    rules = rules or {}
+    pooled = sorted(name for name in metrics_by_split if random_seed(name) is not None)
+    measured, figures = {name: figures_of(metrics_by_split[name]) for name in pooled}, {}
     for name, (label, _) in FIGURES.items():
-        if values := [each[name] for each in measured if name in each]:
+        if values := [each[name] for each in measured.values() if name in each]:
             spread = stdev(values) if len(values) > 1 else None
             figures[name] = {"label": label, "mean": fmean(values), "sd": spread, "n": len(values)}
-    return {"splits": splits, "figures": figures}
+    return {
+        "splits": pooled,
+        "figures": figures,
+        "lost_to_guess": [name for name, each in measured.items() if loses_to_guess(each)],
+        "declared": [
+            _declared(name, rules.get(name), metrics_by_split.get(name))
+            for name in sorted({*metrics_by_split, *rules} - {*pooled})
+        ],
+    }
+
+
+def _declared(name: str, rule: str | None, metrics: Mapping[str, Any] | None) -> dict[str, Any]:
+    return {
+        "name": name,
+        "rule": rule,
+        "held_out": metrics["data"]["split"]["held_out"] if metrics else None,
+        "figures": figures_of(metrics) if metrics else None,
+    }

@@ -50,6 +50,11 @@ def lower_tone(ours: float | None, theirs: float | None) -> str:
     return "good" if ours < theirs else "bad"
 
 
+def factor_tone(ours: float | None, guess: float | None) -> str:
+    """Compare the shares' error with the plain guess's. As in the verdict, any loss is a failure."""
+    return "bad" if ours and guess and ours > guess else lower_tone(ours, guess)
+
+
 def summary_tone(name: str, figures: Mapping[str, Mapping[str, Any]]) -> str | None:
     """Return how a mean across splits compares with its baseline, or None where that cannot be said."""
     figure = figures[name]
@@ -61,5 +66,5 @@ def summary_tone(name: str, figures: Mapping[str, Mapping[str, Any]]) -> str | N
     if name in ("msqe_ratio", "nearest_ratio"):
         return lower_tone(figure["mean"], 1)
     if name == "median_factor" and "ordinary_median_factor" in figures:
-        return lower_tone(figure["mean"], figures["ordinary_median_factor"]["mean"])
+        return factor_tone(figure["mean"], figures["ordinary_median_factor"]["mean"])
     return None

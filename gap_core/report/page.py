@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
+from gap_core.evaluation.backtest_findings import of_declared
 from gap_core.planning.prose import spelled
 from gap_core.report import charts, marks, wording
 
@@ -30,7 +31,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.globals["marks"] = marks
+    environment.globals |= {"marks": marks, "of_declared": of_declared}
     environment.filters |= {
         "spelled": spelled,
         "share": wording.share,

@@ -20,7 +20,7 @@ REQUIRED: dict[str, dict[str, type]] = {
     },
     "stamp": {"fingerprint": str, "files": dict, "facts": dict},
     "registration": {"market_file": str},
-    "summary": {"fingerprint": str, "splits": list, "figures": dict},
+    "summary": {"fingerprint": str, "splits": list, "figures": dict, "lost_to_guess": list, "declared": list},
     "hashes": {"files": dict},
 }
 

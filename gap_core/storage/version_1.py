@@ -122,7 +122,14 @@ def _metrics(old: Record) -> Record:
     return old | {
         "search": {"why_none": None} | old["search"],
         "data": old["data"] | {"split": old["data"]["split"] | {"second_choices": 0}},
+        "gaps": [dict.fromkeys(["lift", "lift_low", "lift_high"]) | gap for gap in old["gaps"]],
+        "across_splits": old["across_splits"] and _summary(old["across_splits"]),
     }
+
+
+def _summary(old: Record) -> Record:
+    """It kept only the means, so no split can be told of alone."""
+    return old | {"lost_to_guess": [], "declared": []}
 
 
 def _plain(node: Any, arrays: Record) -> Any:
@@ -289,6 +296,7 @@ MIGRATIONS: dict[tuple[str, int], Migration] = {
     ("concepts", 1): _concepts,
     ("study", 1): _study,
     ("metrics", 1): _metrics,
+    ("summary", 1): _summary,
     # These hold what they held.
-    **{(artefact, 1): dict for artefact in ("split", "stamp", "registration", "summary", "hashes")},
+    **{(artefact, 1): dict for artefact in ("split", "stamp", "registration", "hashes")},
 }

@@ -11,6 +11,7 @@ from gap_assets.launch import open_instance
 from gap_core import results
 from gap_core.data.splits import Side
 from gap_core.errors import InputError
+from gap_core.evaluation import constants
 from gap_core.ingest import purchases, segments
 from gap_core.storage.market import load_split
 from tests.gap_assets.project import FIRST_PURCHASES
@@ -55,6 +56,22 @@ def test_a_whole_chain_that_stands_does_no_work_and_reports_every_check(studied,
     for name, check in checks_of(result).items():
         reported = (check.passed, check.metadata["value"].value, check.metadata["threshold"].value)
         assert reported == (expected[name]["passed"], expected[name]["value"], expected[name]["threshold"])
+
+
+def test_a_declared_split_is_cited_before_it_is_run_and_its_failure_fails_the_check(studied, monkeypatch):
+    def cited():
+        return [each for each in studied.metrics("all")["verdict"] if "'hybrids'" in each["text"]]
+
+    studied.append("\n[splits.hybrids]\nhold_out = { hybrid = true }\n")
+    studied.run("all")
+    assert "where hybrid is true, has not been run" in cited()[0]["text"]
+
+    monkeypatch.setattr(constants, "UNRELIABLE_FACTOR", 1)
+    result = studied.materialize([*assets.CHAIN, assets.backtest_summary], "hybrids", device="cpu")
+    assert [each["tone"] for each in cited()] == ["bad"]
+    check = checks_of(result)[assets.BACKTEST_CHECK]
+    assert not check.passed
+    assert cited()[0]["text"] in [row.data["text"] for row in check.metadata["failed"].records]
 
 
 def test_a_further_split_reuses_the_typed_copy(studied, work_done):

@@ -83,6 +83,8 @@ def test_new_code_puts_every_study_out_of_date(studied, monkeypatch):
 
 def test_a_declared_split_is_offered_but_not_run_until_asked_for(studied):
     studied.append('\n[splits.dear]\nhold_out = { price = "40000:" }\n')
+    assert requested(studied) == ["summary"], "the verdict must say that it has not been run"
+    studied.run()
     assert requested(studied) == requested_at_night(studied) == []
     assert "tiny--dear" in partitions(studied)
     studied.materialize([assets.typed_splits], "dear")

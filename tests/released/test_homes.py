@@ -20,6 +20,7 @@ from gap_core.data.splits import Side
 from gap_core.demand.choice_data import ChoiceData
 from gap_core.demand.protocol import predictor
 from gap_core.evaluation.feasibility import measure_feasibility
+from gap_core.evaluation.verdict import verdict
 from gap_core.model.fitted_market import FittedMarket
 from gap_core.report.page import render
 from gap_core.storage.concepts import load_concepts
@@ -97,6 +98,7 @@ def test_every_step_of_a_stored_backtest_opens_and_agrees_with_the_others(home):
     split, model = load_split(work / "typed_splits"), load_model(work / "trained_model", "cpu")
     published = read_metrics(home.results("kites--random-0"))
     assert split.summary(market) == published["data"]["split"]
+    assert market.roles.better == {}
     assert load_encoders(work / "normalization_stats") == model.encoders
 
     scores = load_feasibility_scores(work / "feasibility_scores")
@@ -119,7 +121,10 @@ def test_the_homes_records_open_and_its_metrics_can_be_drawn_again(home):
     assert summary.stored(home, "kites")["splits"] == ["random-0"]
     for key in ("kites--all", "kites--random-0"):
         assert store.verified_stamp(home.results(key), home.published_stamp(key).fingerprint)
-        assert "Kite" in render(read_metrics(home.results(key)))
+        metrics = read_metrics(home.results(key))
+        assert "Kite" in render(metrics)
+        assert metrics["gaps"][0]["summary"] in verdict(metrics)[0]["text"]
+        assert metrics["gaps"][0]["lift"] is None
 
 
 def test_reading_changes_no_file_and_a_study_saved_again_answers_alike(home, tmp_path):

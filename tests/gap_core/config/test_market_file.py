@@ -53,6 +53,11 @@ def test_every_setting_is_read(tmp_path, encoding):
     assert spec.split_rule("recent") == SplitRule(launched_from=2008)
     assert spec.split_rule("dated") == spec.split_rule("quoted")
     assert spec.split_rule("dated").launched_from == days(date(2008, 7, 1))
+    assert [split.in_words() for split in spec.splits.values()][:3] == [
+        "where body is Van or MPV and hybrid is true",
+        "launched from 2008 on",
+        "launched from 2008-07-01 on",
+    ]
     assert spec.split_rule("all") is spec.split_rule("random-3") is None
     with pytest.raises(InputError, match="Did you mean 'vans'"):
         spec.split_rule("van")

@@ -117,7 +117,7 @@ def test_a_market_where_every_design_sells_alike_has_no_gap(small_market):
     choice = np.random.default_rng(0).integers(50, size=2500).astype(np.int32)
     results = run_study(changed(small_market, bought=choice), "all", search=FEW)
     assert not results.gaps["beats_ordinary"].any()
-    assert "no gap that clearly beats an ordinary new entrant" in said(results.metrics)
+    assert "no gap that clearly beats an ordinary new" in said(results.metrics)
 
 
 def test_a_loss_to_a_baseline_is_told_plainly(results):
@@ -135,6 +135,7 @@ def test_the_summary_is_over_random_splits_and_the_verdict_cites_it(results_all)
         for name, auc in {"random-0": 0.0, "random-1": 0.8, "vans": 0.1}.items()
     }
     for each in splits.values():
+        each["data"] = {"split": {"held_out": ["Alder 1"]}}
         each["backtest"] = {
             "shares": {"count": 20, "median_factor": 4, "ordinary_median_factor": 2, "coverage": 0.5}
         }

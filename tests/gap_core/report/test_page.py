@@ -62,6 +62,19 @@ def test_the_all_study_cites_the_summary_once_there_is_one(results, results_all,
     assert json.loads((tmp_path / "metrics.json").read_text())["across_splits"] == summary
 
 
+def test_a_failed_declared_split_is_listed_and_the_headline_is_not_green(metrics, results_all, tmp_path):
+    metrics["backtest"]["shares"] |= {"median_factor": 1.505, "ordinary_median_factor": 1.5, "coverage": 0.75}
+    assert "median share: 1.50 ✗ Model loses" in words(render(metrics), "backtest")
+    write_report(tmp_path, results_all.metrics)
+    rules = {"vans": "where body is Van", "late": "launched from 2008 on"}
+    cite_summary(tmp_path, summarize_splits({"vans": metrics}, rules))
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "late ! Not run Designs launched from 2008 on" in words(page, "backtest")
+    assert "vans ✗ Failed 12 designs where body is Van 1.50 1.50 75%" in words(page, "backtest")
+    assert "✗ Failed The backtest 'vans' failed." in words(page, "verdict")
+    assert 'class="headline warn"' in page
+
+
 def test_a_card_gives_units_revenue_and_volume(metrics):
     gap = metrics["gaps"][0]
     gap |= {"predicted_share": 0.04, "predicted_share_low": 0.02, "predicted_share_high": 0.07}

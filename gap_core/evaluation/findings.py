@@ -1,0 +1,14 @@
+"""One line of a verdict: a tone, and plain words."""
+
+from collections.abc import Iterable
+
+Finding = dict[str, str]
+_WORST_FIRST = ("bad", "warn", "good")
+
+
+def finding(tone: str, *sentences: str) -> Finding:
+    return {"tone": tone, "text": " ".join(filter(None, sentences))}
+
+
+def worst_tone(findings: Iterable[Finding]) -> str:
+    return min((each["tone"] for each in findings), key=_WORST_FIRST.index)
