@@ -14,7 +14,7 @@ from gap_core.data.market import Market
 from gap_core.data.splits import Split
 from gap_core.errors import InputError
 from gap_core.evaluation.checks import checks
-from gap_core.evaluation.metrics import backtest, data_used, paper_tables
+from gap_core.evaluation.metrics import backtest, data_used, paper_tables, today
 from gap_core.evaluation.movement import movement
 from gap_core.evaluation.summary import figures_of
 from gap_core.evaluation.verdict import verdict
@@ -24,11 +24,12 @@ from gap_core.io.write import check_output_path, write_table
 from gap_core.model.fitted_market import FittedMarket
 from gap_core.networks.repeatability import repeatable
 from gap_core.planning.cards import describe
+from gap_core.planning.claims import results_of
 from gap_core.planning.market_map import market_map
 from gap_core.report import write_report
 from gap_core.search.concepts import Concepts
 from gap_core.storage.documents import versioned
-from gap_core.study import Study, gap_results, results_of, with_results
+from gap_core.study import Study, gap_results, with_results
 
 _log = logging.getLogger(__name__)
 
@@ -56,7 +57,10 @@ class Results:
     ) -> Self:
         model, gaps = fitted.model, concepts.gaps
         with repeatable(model.device):
-            scores, gap_scores = results_of(fitted, concepts.accepted), gap_results(fitted, gaps, search)
+            scores, gap_scores = (
+                results_of(fitted, concepts.accepted, concepts.searched),
+                gap_results(fitted, concepts, search),
+            )
             # The two differ only by rounding, and the files should agree exactly.
             for name, values in scores.items():
                 values[concepts.leaders] = gap_scores[name]
@@ -72,13 +76,13 @@ class Results:
                     "market_size": market_size,
                 },
                 "fingerprints": dict(fingerprints or {}),
-                "data": data_used(market, split),
+                "data": data_used(market, split) | {"today": today(fitted)},
                 "training": model.figures,
                 "thresholds": {
                     "gamma_1": float(model.feasibility.threshold),
                     "gamma_2": model.thresholds.gamma_2,
                     "gamma_s": model.thresholds.gamma_s,
-                    "ordinary_share": model.thresholds.ordinary_share,
+                    "ordinary_share": fitted.ordinary_share,
                 },
                 "feasibility": feasibility.figures,
                 "search": concepts.summary() | {"why_none": concepts.why_none or None},
@@ -97,7 +101,7 @@ class Results:
         metrics["headline"] = top | figures_of(metrics)
         metrics["verdict"] = verdict(metrics)
         return cls(
-            Study(fitted, gaps, gap_scores["predicted_share"].tolist(), market_size),
+            Study(fitted, gaps, gap_scores["predicted_share"].tolist(), market_size, concepts.searched),
             with_results(to_frame(gaps), gap_scores),
             with_results(to_frame(concepts.accepted), scores | {"gap": concepts.gap + 1}),
             versioned("metrics", _plain(metrics)),

@@ -24,9 +24,11 @@ from gap_core.ingest.periods import show_period
 from gap_core.io.text import fold
 from gap_core.model.fitted_market import FittedMarket
 from gap_core.networks.repeatability import repeatable
-from gap_core.planning.cards import beats_ordinary, describe
-from gap_core.planning.request import Segment, search_gaps, within_segment
+from gap_core.planning.cards import describe
+from gap_core.planning.claims import results_of
+from gap_core.planning.request import Period, Segment, in_period, search_gaps, within_segment
 from gap_core.planning.scenario import Simulation, simulate
+from gap_core.search.concepts import Concepts
 from gap_core.storage.study import StudyParts, load_study, save_study
 
 _log = logging.getLogger(__name__)
@@ -58,7 +60,8 @@ class Study:
     fitted: FittedMarket
     gaps: Table
     gap_shares: Sequence[float]
-    market_size: float | None = None
+    market_size: float | None
+    searched: int  # how many distinct concepts the gaps are the best of, which a claim allows for
 
     @_repeatably
     def predict(self, buyers: Any, add: Any = None) -> Any:
@@ -77,11 +80,11 @@ class Study:
                 f"Buyer {stranded[0] + 1} has the {fitted.roles.period} {period}, "
                 "when no design was on offer. Give a period that the market covers, or leave it empty."
             )
-        ids, lineup = list(fitted.designs.ids), Lineup.as_fitted(model.demand.existing(), offered)
+        ids, lineup = list(fitted.designs.ids), Lineup.of(model.demand.existing(), offered)
         if add is not None:
             new = self._conform(add, "designs")
             ids += _new_ids(new, ids)
-            lineup = lineup.join(lineup.newcomers(model.value(new.table)))
+            lineup = lineup.joined_by(model.value(new.table))
         if len(ids) * len(periods) > MOST_PREDICTED_CELLS:
             raise InputError(
                 f"{len(periods):,} buyers by {len(ids):,} designs is over {MOST_PREDICTED_CELLS:,} cells. "
@@ -93,36 +96,41 @@ class Study:
             choice_set,
         )
         probabilities = np.empty((len(ids), len(population)), np.float32)
-        for block, utility in population.utilities(lineup.designs, lineup.choice_sets):
-            probabilities[:, block] = utility.softmax(1).T.cpu().numpy()
+        for block, log_chances in model.demand.mixture().predictions(population, lineup):
+            probabilities[:, block] = log_chances.softmax(1).T.cpu().numpy()
         return _like(
             buyers,
             pl.DataFrame([pl.Series(name, column) for name, column in zip(ids, probabilities, strict=True)]),
         )
 
     @_repeatably
-    def score(self, designs: Any, segment: Segment | None = None) -> Any:
+    def score(self, designs: Any, segment: Segment | None = None, period: Period = None) -> Any:
         """Return each design's id, attributes and result columns, were it to enter the market alone."""
-        typed, fitted = self._conform(designs, "designs"), within_segment(self.fitted, segment)
+        typed, fitted = self._conform(designs, "designs"), self._market(segment, period)
         frame = to_frame(typed.table)
         # A composite key's parts are joined, under their joined names.
         if typed.ids is not None and (key := " ".join(fitted.roles.design_id)) not in frame.columns:
             frame = frame.insert_column(0, pl.Series(key, typed.ids, pl.String))
-        return _like(designs, with_results(frame, results_of(fitted, typed.table)))
+        return _like(designs, with_results(frame, results_of(fitted, typed.table, self.searched)))
 
     @_repeatably
-    def explain(self, designs: Any = None, segment: Segment | None = None) -> list[dict[str, Any]]:
+    def explain(
+        self, designs: Any = None, segment: Segment | None = None, period: Period = None
+    ) -> list[dict[str, Any]]:
         """Describe each design, or by default each gap: its neighbours, buyers, source of volume and sensitivities."""
         table = self.gaps if designs is None else self._conform(designs, "designs").table
-        fitted = within_segment(self.fitted, segment)
-        return describe(fitted, table, results_of(fitted, table), self.market_size)
+        fitted = self._market(segment, period)
+        return describe(fitted, table, results_of(fitted, table, self.searched), self.market_size)
 
     @_repeatably
     def simulate(
-        self, scenario: str | PathLike[str] | Mapping[str, Any], segment: Segment | None = None
+        self,
+        scenario: str | PathLike[str] | Mapping[str, Any],
+        segment: Segment | None = None,
+        period: Period = None,
     ) -> Simulation:
         """Return shares before and after the changes in a scenario file, or in a dictionary with the same keys."""
-        fitted = within_segment(self.fitted, segment)
+        fitted = self._market(segment, period)
         if isinstance(scenario, Mapping):
             return simulate(fitted, Scenario.from_keys(scenario), self.gaps, self.market_size)
         try:
@@ -131,9 +139,9 @@ class Study:
             raise InputError(f"{scenario}: {error}") from None
 
     @_repeatably
-    def search(self, segment: Segment | None = None, **settings: Any) -> pl.DataFrame:
+    def search(self, segment: Segment | None = None, period: Period = None, **settings: Any) -> pl.DataFrame:
         """Find gaps under constraints, with the columns of `gaps.csv`. The settings are those of `[search]`."""
-        fitted, wishes = within_segment(self.fitted, segment), SearchSettings(**settings)
+        fitted, wishes = self._market(segment, period), SearchSettings(**settings)
         concepts = search_gaps(fitted, wishes)
         if not (gaps := concepts.gaps).rows:
             if wishes.fix or wishes.range or wishes.brand:
@@ -143,16 +151,21 @@ class Study:
             _log.warning(
                 f"The search found {gaps.rows} distinct gaps, fewer than the {wishes.gaps} asked for."
             )
-        return with_results(to_frame(gaps), gap_results(fitted, gaps, wishes))
+        return with_results(to_frame(gaps), gap_results(fitted, concepts, wishes))
 
     def save(self, folder: Path) -> None:
         """Write the study into `folder / "model"`. It holds a sample of the buyers' attributes."""
-        save_study(StudyParts(self.fitted, self.gaps, self.gap_shares, self.market_size), folder)
+        save_study(
+            StudyParts(self.fitted, self.gaps, self.gap_shares, self.market_size, self.searched), folder
+        )
 
     @classmethod
     def load(cls, folder: str | PathLike[str], device: str | torch.device = "auto") -> Self:
         """Open a results folder, such as `data/studies/demo--all`."""
         return cls(*load_study(Path(folder), device))
+
+    def _market(self, segment: Segment | None, period: Period) -> FittedMarket:
+        return within_segment(in_period(self.fitted, period), segment)
 
     def _conform(self, source: Any, rows_are: Any) -> Conformed:
         encoders = self.fitted.model.encoders
@@ -171,14 +184,9 @@ class Study:
         return typed
 
 
-def results_of(fitted: FittedMarket, designs: Table) -> dict[str, np.ndarray]:
-    scores = fitted.score(designs)
-    return scores | {"beats_ordinary": beats_ordinary(fitted, scores)}
-
-
-def gap_results(fitted: FittedMarket, gaps: Table, settings: SearchSettings) -> dict[str, np.ndarray]:
+def gap_results(fitted: FittedMarket, concepts: Concepts, settings: SearchSettings) -> dict[str, np.ndarray]:
     """Return the result columns, and for a line-up each gap's share once the whole line-up is on sale."""
-    results = results_of(fitted, gaps)
+    results = results_of(fitted, gaps := concepts.gaps, concepts.searched)
     if settings.lineup:
         together = fitted.simulator.joined_by(fitted.model.value(gaps))
         results["share_in_lineup"] = together.current_shares[fitted.designs.rows :].cpu().numpy()

@@ -47,6 +47,12 @@ _segment_option = click.option(
     help="Count only these buyers. A number's VALUE may be LOW:HIGH; repeat a column for any of several values.",
 )
 
+_period_option = click.option(
+    "--period",
+    metavar="PERIOD|all",
+    help="Use this period's market, not the latest. With `all`, each buyer faces the market of their own period.",
+)
+
 
 def _out_option(required: bool = True) -> Callable[..., Any]:
     return click.option(
@@ -100,11 +106,14 @@ def predict(study: str, buyers: Path, out: Path, add: Path | None, home: Path, d
 @click.argument("designs", type=_PATH)
 @_out_option()
 @_segment_option
+@_period_option
 @home_option
 @device_option
-def score(study: str, designs: Path, out: Path, segment: dict[str, Any], home: Path, device: str) -> None:
+def score(
+    study: str, designs: Path, out: Path, segment: dict[str, Any], period: str | None, home: Path, device: str
+) -> None:
     """Each design's share and feasibility, were it to enter the market alone."""
-    _write(_open(home, study, device, out, inputs=(designs,)).score(designs, segment), out)
+    _write(_open(home, study, device, out, inputs=(designs,)).score(designs, segment, period), out)
 
 
 @click.command()
@@ -112,7 +121,9 @@ def score(study: str, designs: Path, out: Path, segment: dict[str, Any], home: P
 @click.argument("scenario_file", type=_PATH)
 @_out_option(required=False)
 @click.option("--sources", type=_PATH, help="Also write what each newcomer takes from each other design.")
+@click.option("--brands", type=_PATH, help="Also write each brand's total before and after.")
 @_segment_option
+@_period_option
 @home_option
 @device_option
 def simulate(
@@ -120,17 +131,19 @@ def simulate(
     scenario_file: Path,
     out: Path | None,
     sources: Path | None,
+    brands: Path | None,
     segment: dict[str, Any],
+    period: str | None,
     home: Path,
     device: str,
 ) -> None:
     """Shares before and after adding, dropping or editing designs."""
-    opened = _open(home, study, device, out, sources, inputs=(scenario_file,))
+    opened = _open(home, study, device, out, sources, brands, inputs=(scenario_file,))
     from gap_core.planning.prose import simulation_text
 
-    simulation = opened.simulate(scenario_file, segment)
+    simulation = opened.simulate(scenario_file, segment, period)
     click.echo(simulation_text(simulation))
-    for table, path in ((simulation.shares, out), (simulation.sources, sources)):
+    for table, path in ((simulation.shares, out), (simulation.sources, sources), (simulation.brands, brands)):
         if path:
             _write(table, path)
 
@@ -164,6 +177,7 @@ def simulate(
     "--lineup", type=click.IntRange(1, 100), metavar="K", help="Choose K gaps, each given the ones before it."
 )
 @_segment_option
+@_period_option
 @home_option
 @device_option
 def search(
@@ -202,13 +216,20 @@ def search(
 @click.argument("designs", type=_PATH, required=False)
 @click.option("--json", "as_json", is_flag=True, help="Print every figure, as JSON.")
 @_segment_option
+@_period_option
 @home_option
 @device_option
 def explain(
-    study: str, designs: Path | None, as_json: bool, segment: dict[str, Any], home: Path, device: str
+    study: str,
+    designs: Path | None,
+    as_json: bool,
+    segment: dict[str, Any],
+    period: str | None,
+    home: Path,
+    device: str,
 ) -> None:
     """Who buys each gap (or each of DESIGNS), whom it takes them from, and why it wins."""
-    cards = _open(home, study, device).explain(designs, segment)
+    cards = _open(home, study, device).explain(designs, segment, period)
     from gap_core.planning.prose import NO_GAP, card_text
 
     click.echo(json.dumps(cards, indent=1) if as_json else "\n\n".join(map(card_text, cards)) or NO_GAP)

@@ -114,12 +114,14 @@ class Appeal(nn.Module):
         self.inverse_factor = nn.Buffer(inverse_factor)  # [D, D]: of the covariance's Cholesky factor
         self.widening = number_buffer(widening)  # what makes the interval cover four in five unseen designs
 
-    def forward(self, attributes: Tensor, vectors: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the median [n] of new designs' constants, and their spread, which includes unexplained appeal."""
+    def forward(self, attributes: Tensor, vectors: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the median [n] of new designs' constants, their spread, and the part of it that is plain luck."""
         new = self._points(attributes, vectors)
         cross = self.kernel(new, self._known(slice(None)))
         variance = self.kernel.diagonal(new) - ((cross @ self.inverse_factor.T) ** 2).sum(1)
-        return self._unwarped(cross @ self.coefficients, variance.clamp(min=0) + self.kernel.noise)
+        variance = variance.clamp(min=0) + self.kernel.noise
+        median, spread = self._unwarped(cross @ self.coefficients, variance)
+        return median, spread, spread * (self.kernel.noise / variance).sqrt().float()
 
     def change_spread(self, attributes: Tensor, vectors: Tensor, originals: Tensor) -> Tensor:
         """Return the spread [n] of the change in constant from the existing designs at `originals` to these."""

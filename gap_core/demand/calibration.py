@@ -1,5 +1,6 @@
 """Turns trained towers into a demand model: matches sales, settles the price effect, and extends to new designs."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -7,81 +8,117 @@ import torch
 from torch import Tensor
 
 from gap_core.data.tables import thinned
+from gap_core.demand import constants
 from gap_core.demand.appeal import Appeal
 from gap_core.demand.choice_sets import ChoiceSets
-from gap_core.demand.constants import (
-    CALIBRATION_ROUNDS,
-    CALIBRATION_ROWS,
-    COPY_REACH,
-    KNOWN_POWER,
-    PSEUDO_PURCHASES,
-)
-from gap_core.demand.default import DefaultDemand, DesignValuer, TasteCalibration
+from gap_core.demand.constants import CALIBRATION_ROUNDS, CALIBRATION_ROWS, PSEUDO_PURCHASES
+from gap_core.demand.default import DefaultDemand, TasteCalibration
 from gap_core.demand.fit_appeal import AppealFit, Evidence
 from gap_core.demand.fit_default import TwoTowers
+from gap_core.demand.hidden.evidence import Evidence as HiddenEvidence
+from gap_core.demand.hidden.fitting import HiddenFit, fit_hidden_tastes
+from gap_core.demand.mixture import Mixture
+from gap_core.demand.novelty import Novelty
 from gap_core.demand.population import Population
 from gap_core.demand.price import HedonicPrice
 from gap_core.demand.protocol import tastes_of
 from gap_core.demand.training_data import TrainingData
 from gap_core.demand.utility import KeptValuations, Valuations
+from gap_core.demand.valuer import DesignValuer
 from gap_core.encoding.geometry import neighbour_distances
 
 
-def calibrated_demand(
-    towers: TwoTowers, price: HedonicPrice, data: TrainingData, rows: np.ndarray
-) -> DefaultDemand:
-    """Freeze towers that were trained on these rows, and build the default model around them."""
-    towers.requires_grad_(False)
-    choices, sets, sample = data.choices, data.choices.choice_sets, thinned(rows, CALIBRATION_ROWS)
-    attributes, premiums = price(data.designs)
-    population = choices.population(
-        sample, tastes_of(towers.buyer_tower, choices.buyers, choices.device, sample)
-    )
-    sales = torch.as_tensor(choices.sales(rows), device=choices.device)
-    designs = _matching_sales(population, towers.valuations(attributes), sets, sales)
+class Calibration:
+    """Towers that were trained on some rows, frozen, and with constants that match those rows' sales."""
 
-    # The average buyer's utility for each design is what the Gaussian process has to explain.
-    weight, tastes, vectors = population.weight, population.tastes, towers.design_tower(attributes)
-    mean_vector, mean_slope = weight @ tastes.vectors, float(weight @ tastes.price_slopes)
-    utility = designs.constants + designs.vectors @ mean_vector + premiums * mean_slope
-    centred, counts = tastes.vectors - mean_vector, torch.as_tensor(choices.purchase_counts(rows)).to(utility)
-    fit = AppealFit(
-        Evidence(
-            attributes, data.layout.owner, vectors, (centred.T * weight) @ centred, utility, counts, premiums
+    def __init__(self, towers: TwoTowers, price: HedonicPrice, data: TrainingData, rows: np.ndarray) -> None:
+        self.towers, self.price, self.data = towers.requires_grad_(False), price, data
+        choices, self.sample = data.choices, thinned(data.choices.purchases_among(rows), CALIBRATION_ROWS)
+        self.priced, self.sets = price(data.designs), choices.choice_sets
+        self.population = choices.population(
+            self.sample, tastes_of(towers.buyer_tower, choices.buyers, choices.device, self.sample)
         )
-    )
+        self.sales = torch.as_tensor(choices.sales(rows), device=choices.device)
+        self.counts = torch.as_tensor(choices.purchase_counts(rows)).to(data.designs)
+        self.designs = self._matching_sales(
+            towers.valuations(self.priced.attributes), lambda _: self.population
+        )
+        weight, tastes = self.population.weight, self.population.tastes
+        self.mean_vector, self.mean_slope = weight @ tastes.vectors, float(weight @ tastes.price_slopes)
+        # The average buyer's utility for each design is what openings and the Gaussian process have to explain.
+        self.utility = self.designs.factor @ (weight @ tastes.factor)
 
-    # Where a design's price differs between choice sets, the towers have measured the slope directly.
-    slope, slope_spread = fit.elasticity(
-        mean_slope, float(counts.sum()) * _price_information(population, designs, sets)
-    )
-    calibration = TasteCalibration(-mean_vector, slope - mean_slope)
-    population = replace(population, tastes=calibration(tastes))
-    elasticity = float(weight @ population.tastes.price_slopes)
-    designs = _matching_sales(
-        population, replace(designs, constants=utility - premiums * elasticity), sets, sales
-    )
+    def hidden_fit(self) -> HiddenFit | None:
+        evidence = HiddenEvidence.of(
+            self.data.choices, self.sample, self.population, self.designs, self.utility
+        )
+        return fit_hidden_tastes(self.data, self.priced, evidence)
 
-    appeal = fit.finish(designs.constants)
-    copy_distance = COPY_REACH * float(neighbour_distances(attributes).median())
-    unknown_variance = _unknown_variance(data, appeal, attributes, vectors)
-    valuer = DesignValuer(data.layout, price, towers.design_tower, appeal, unknown_variance, copy_distance)
-    fitted = replace(
-        designs, spread=(counts + PSEUDO_PURCHASES).rsqrt(), signature=attributes / copy_distance
-    )
-    kept = KeptValuations(fitted), KeptValuations(valuer(data.designs))
-    return DefaultDemand(towers.buyer_tower, calibration, valuer, *kept, elasticity, slope_spread)
+    def demand(self, hidden: HiddenFit | None) -> DefaultDemand:
+        data, (attributes, premiums), weight = self.data, self.priced, self.population.weight
+        vectors, centred = (
+            self.towers.design_tower(attributes),
+            self.population.tastes.vectors - self.mean_vector,
+        )
+        openings = hidden.unseen_openings if hidden else 0.0
+        covariance = (centred.T * weight) @ centred
+        fit = AppealFit(
+            Evidence(
+                attributes,
+                data.layout.owner,
+                vectors,
+                covariance,
+                self.utility - openings,
+                self.counts,
+                premiums,
+            )
+        )
 
+        # Where a design's price differs between choice sets, the towers have measured the slope directly.
+        information = float(self.counts.sum()) * _price_information(self.population, self.designs, self.sets)
+        slope, slope_spread = fit.elasticity(self.mean_slope, information)
+        calibration = TasteCalibration(-self.mean_vector, slope - self.mean_slope)
+        population = replace(self.population, tastes=calibration(self.population.tastes))
+        elasticity = float(weight @ population.tastes.price_slopes)
+        designs = replace(self.designs, constants=self.utility - premiums * elasticity)
+        designs = self._matching_sales(designs, lambda _: population)
 
-def _matching_sales(
-    population: Population, designs: Valuations, sets: ChoiceSets, sales: Tensor
-) -> Valuations:
-    """Adjust the constants until predicted shares are the actual ones. This is Berry's contraction."""
-    for _ in range(CALIBRATION_ROUNDS):
-        shares = population.shares(designs, sets)
-        steps = torch.where(shares > 0, (sales / sales.sum() / shares).log(), 0).float()
-        designs = replace(designs, constants=designs.constants + steps)
-    return designs
+        log_exposure = torch.as_tensor(data.choices.exposure).to(premiums).log()
+        if hidden:
+            designs = replace(designs, by_type=hidden.tastes(attributes)[0])
+            # With one line-up, hidden tastes leave every share as it is.
+            if len(self.sets.offsets) > 1:
+                designs = self._matching_sales(
+                    designs, lambda each: Mixture(each, log_exposure).typed(population)
+                )
+
+        appeal = fit.finish(designs.constants - openings)
+        valuer = DesignValuer(
+            data.layout,
+            self.price,
+            self.towers.design_tower,
+            appeal,
+            hidden.tastes if hidden else None,
+            Novelty.of(data, self.priced.attributes, designs.constants, hidden.tastes if hidden else None),
+            _unknown_variance(data, appeal, attributes, vectors),
+            constants.COPY_REACH * float(neighbour_distances(attributes).median()),
+        )
+        fitted = replace(
+            designs,
+            spread=(self.counts + PSEUDO_PURCHASES).rsqrt(),
+            signature=attributes / valuer.copy_distance,
+        )
+        kept = KeptValuations(fitted), KeptValuations(valuer(data.designs))
+        buyers = self.towers.buyer_tower
+        return DefaultDemand(buyers, calibration, valuer, *kept, log_exposure, elasticity, slope_spread)
+
+    def _matching_sales(self, designs: Valuations, buyers: Callable[[Valuations], Population]) -> Valuations:
+        """Adjust the constants until predicted shares are the actual ones. This is Berry's contraction."""
+        for _ in range(CALIBRATION_ROUNDS):
+            shares = buyers(designs).shares(designs, self.sets)
+            steps = torch.where(shares > 0, (self.sales / self.sales.sum() / shares).log(), 0).float()
+            designs = replace(designs, constants=designs.constants + steps)
+        return designs
 
 
 def _price_information(population: Population, designs: Valuations, sets: ChoiceSets) -> float:
@@ -107,5 +144,5 @@ def _unknown_variance(data: TrainingData, appeal: Appeal, attributes: Tensor, ve
     """
     weight = appeal.kernel.weight.float() if appeal.axes is None else 1.0
     relevance = data.layout.by_attribute((attributes * weight).var(0))
-    usually_known = data.layout.known(data.designs).float().mean(0) ** KNOWN_POWER
+    usually_known = data.layout.known(data.designs).float().mean(0) ** constants.KNOWN_POWER
     return appeal(attributes, vectors)[0].var() * relevance / relevance.sum().clamp(min=1e-9) * usually_known

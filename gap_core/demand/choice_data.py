@@ -37,6 +37,8 @@ class Prediction(NamedTuple):
     utilities: Tensor  # [C, D], at list prices
     price_slopes: Tensor | None = None  # [C]; None where the model does not respond to price
     penalty: Tensor | float = 0.0  # what training adds to the loss of the choices
+    # With hidden tastes: turns the utilities of what is on offer into log probabilities, summed over the types.
+    mixed: Callable[[Tensor], Tensor] | None = None
 
 
 Predictor = Callable[[BuyerInputs], Prediction]
@@ -92,6 +94,19 @@ class ChoiceData:
         changes = self.price_changes
         return ChoiceSets(offsets, None if changes is None else torch.as_tensor(changes).to(offsets))
 
+    @cached_property
+    def exposure(self) -> np.ndarray:
+        """The part of all purchases [D] for which each design was on offer, and a little for one that never was."""
+        sizes = self.set_sizes()
+        return (sizes @ self.offered).clip(PSEUDO_PURCHASES) / sizes.sum()
+
+    @cached_property
+    def second_choice_rows(self) -> np.ndarray:
+        return np.flatnonzero((self.outranked_by != NO_DESIGN).sum(1) == 1)
+
+    def purchases_among(self, rows: np.ndarray) -> np.ndarray:
+        return rows[self.is_purchase[rows]]
+
     def observations(self, rows: Rows = EVERY_ROW) -> float:
         """Return how many choices these rows stand for, which is what a prior is weighed against."""
         return float(self.count[rows].sum(dtype=np.float64))
@@ -139,7 +154,7 @@ class ChoiceData:
         for higher in batch.outranked_by.T:
             is_taken = higher[:, None] == torch.arange(utilities.shape[1], device=self.device)
             utilities = utilities.masked_fill(is_taken, -torch.inf)
-        return utilities
+        return prediction.mixed(utilities) if prediction.mixed else utilities
 
     @torch.no_grad()
     def fit_of(self, predictor: Predictor, rows: np.ndarray) -> ChoiceFit:

@@ -5,6 +5,8 @@ from functools import cached_property
 
 from torch import Tensor
 
+from gap_core.demand.copies import Nests
+
 
 @dataclass(frozen=True)
 class ChoiceSets:
@@ -16,6 +18,7 @@ class ChoiceSets:
 
     offsets: Tensor  # [S, n]: added to utility, and minus infinity where a design is not on offer
     price_changes: Tensor | None = None  # [S, n]: the log of an offer's price over the list price
+    nests: Nests | None = None  # of the designs that copy each other
 
     @cached_property
     def _has_offsets(self) -> bool:
@@ -26,4 +29,6 @@ class ChoiceSets:
         rows = choice_set if len(self.offsets) > 1 else slice(None)
         if self.price_changes is not None and price_slopes is not None:
             utilities.addcmul_(price_slopes[:, None], self.price_changes[rows])
-        return utilities.add_(self.offsets[rows]) if self._has_offsets else utilities
+        if self._has_offsets:
+            utilities.add_(self.offsets[rows])
+        return self.nests.adjust_(utilities) if self.nests else utilities

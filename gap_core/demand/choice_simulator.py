@@ -5,7 +5,7 @@ value is computed once, so each pair of a buyer and a concept costs one dot prod
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from gap_core.demand.constants import INTERVAL_Z
+from gap_core.demand.copies import logits_beside_originals
 from gap_core.demand.lineup import Lineup
 from gap_core.demand.population import Population
 from gap_core.demand.utility import Valuations
@@ -58,7 +59,7 @@ class ChoiceSimulator:
 
     def joined_by(self, new: Valuations) -> "ChoiceSimulator":
         """Put all these designs on sale together, after those of the line-up."""
-        return ChoiceSimulator(self.population, self.lineup.join(self.lineup.newcomers(new)))
+        return ChoiceSimulator(self.population, self.lineup.joined_by(new))
 
     def diversion(self, after: "ChoiceSimulator") -> Tensor:
         """Return the share that each design of this line-up loses in `after`, whose line-up may be longer."""
@@ -66,7 +67,8 @@ class ChoiceSimulator:
 
     def smooth_shares(self, new: Valuations) -> Tensor:
         """Return shares [n] that are differentiable, and so have no correction for copies."""
-        return self.population.weight @ (self._buyer_side @ _design_side(new).T).sigmoid()
+        logits = self.population.with_hidden_(self._buyer_side @ _design_side(new).T, slice(None), new)
+        return self.population.weight @ logits.sigmoid()
 
     def probabilities(self, new: Valuations) -> Tensor:
         """Return each buyer's chance of picking each design [C, n]."""
@@ -98,7 +100,7 @@ class ChoiceSimulator:
     @property
     def log_alternatives(self) -> float:
         """The paper's `log(1 / p0)`, where `p0` is a newcomer's share if buyers choose at random."""
-        return math.log(len(self.lineup) + 1)
+        return math.log(int(self.lineup.offered.any(0).sum()) + 1)
 
     @cached_property
     def _buyer_side(self) -> Tensor:
@@ -107,37 +109,27 @@ class ChoiceSimulator:
     def _blocks(self, new: Valuations) -> Iterator[tuple[slice, Tensor, Tensor]]:
         """Yield buyers, designs and their logits, in a buffer that the next block overwrites."""
         device, buffer = new.constants.device, new.constants.new_empty(0)
-        parts = blocks(len(new), len(self.lineup), device)
-        is_copy = torch.cat([new.take(part).likeness(self.lineup.designs).any(1) for part in parts])
         for copies in (False, True):
-            for designs in filter(len, (is_copy == copies).nonzero()[:, 0].split(_CONCEPT_BLOCK)):
+            for designs in filter(len, ((new.likeness > 0) == copies).nonzero()[:, 0].split(_CONCEPT_BLOCK)):
                 block = new.take(designs)
                 design_side = _design_side(block).T.contiguous()
-                correction = self._copy_correction(block) if copies else None
+                originals = self.lineup.designs.take(block.original) if copies else None
                 for buyers in blocks(len(self.population), len(designs), device):
                     logits = torch.mm(self._buyer_side[buyers], design_side, out=buffer.resize_(0))
-                    yield buyers, designs, logits.add_(correction(buyers)) if correction else logits
+                    logits = self.population.with_hidden_(logits, buyers, block)
+                    yield (
+                        buyers,
+                        designs,
+                        self._beside(logits, buyers, block, originals) if originals else logits,
+                    )
 
-    def _copy_correction(self, new: Valuations) -> Callable[[slice], Tensor]:
-        """Return what to add to some buyers' logits for designs that copy others. Both lose odds, as in `Lineup`."""
-        lineup = self.lineup
-        newcomers = self.lineup.newcomers(new)
-        likeness = new.likeness(self.lineup.designs)
-        own = newcomers.fitted_crowding + newcomers.offered.log() - (lineup.offered @ likeness.T).log1p()
-        copy, original = likeness.nonzero().T
-        added = newcomers.offered[:, copy] * likeness[copy, original]
-        log_lost = (
-            lineup.choice_sets.offsets[:, original] + (added / (lineup.copies[:, original] + added)).log()
+    def _beside(self, logits: Tensor, buyers: slice, copies: Valuations, originals: Valuations) -> Tensor:
+        """Return some buyers' logits for copies, given that each one's original may be on sale too."""
+        theirs = self._buyer_side[buyers] @ _design_side(originals).T
+        theirs += self.lineup.choice_sets.offsets[:, copies.original][self.population.choice_set[buyers]]
+        return logits_beside_originals(
+            logits, self.population.with_hidden_(theirs, buyers, originals), copies.likeness
         )
-        originals = _design_side(lineup.designs)[original].T.contiguous()
-
-        def correction(buyers: slice) -> Tensor:
-            sets = self.population.choice_set[buyers] if len(own) > 1 else slice(None)
-            lost = torch.addmm(log_lost[sets], self._buyer_side[buyers], originals).exp_()
-            remaining = lost.new_ones(len(new), len(lost)).index_add_(0, copy, lost.T.contiguous(), alpha=-1)
-            return own[sets] - remaining.log_().T
-
-        return correction
 
 
 def _design_side(designs: Valuations) -> Tensor:

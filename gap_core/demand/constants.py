@@ -70,11 +70,17 @@ REWEIGHTING_LIMITS = (0.3, 3.0)
 # little, since that doubt is in the fitted noise already.
 KNOWN_POWER = 4
 
+# A new level of an attribute makes a new kind of product, if the attribute holds this much of hidden tastes' weight.
+DECISIVE_IMPORTANCE = 0.1
+
 # --- Price
 
 # The prior on the average buyer's utility per unit of log price. Unseen quality biases the data towards zero, so
 # the prior says that demand is somewhat elastic, and leaves the data room to move it.
 ELASTICITY_MEAN, ELASTICITY_SPREAD = -1.5, 1.0
+# In log price, for a standard deviation of an attribute under `[better]`. The first is the least that it is worth,
+# whatever the market charges for it. The second stands in where there are no prices, and the slope then scales it.
+LEAST_WORTH, UNPRICED_WORTH = 0.02, 0.2
 
 # --- Copies
 
@@ -82,6 +88,8 @@ ELASTICITY_MEAN, ELASTICITY_SPREAD = -1.5, 1.0
 COPY_REACH = 0.35
 # Likeness below this counts as none, so that most designs need no correction.
 LEAST_LIKENESS = 0.01
+# The scale of buyers' whims within a nest of copies, over that between nests. An exact copy adds up to 2 ** this - 1.
+COPY_NESTING = 0.1
 
 # --- The paper's model
 

@@ -1,18 +1,17 @@
-"""The default demand: tastes from two towers, appeal from a Gaussian process, and a price slope for each buyer."""
+"""The default demand: observed tastes from two towers, hidden tastes, and appeal from a Gaussian process."""
 
 from dataclasses import replace
 
+import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from gap_core.demand.appeal import Appeal
 from gap_core.demand.buyer_inputs import BuyerInputs
 from gap_core.demand.buyer_tower import BuyerTower
-from gap_core.demand.price import HedonicPrice
-from gap_core.demand.utility import KeptValuations, Tastes, Valuations
-from gap_core.encoding.layout import DesignLayout
+from gap_core.demand.mixture import Mixture
+from gap_core.demand.utility import KeptValuations, Tastes, Valuations, likeness_at
+from gap_core.demand.valuer import DesignValuer, members_variance
+from gap_core.encoding.geometry import squared_distances
 from gap_core.networks.buffers import number_buffer
-from gap_core.networks.tower import Tower
 
 
 class TasteCalibration(nn.Module):
@@ -28,31 +27,6 @@ class TasteCalibration(nn.Module):
         )
 
 
-class DesignValuer(nn.Module):
-    """Values designs by their attributes alone."""
-
-    def __init__(
-        self,
-        layout: DesignLayout,
-        price: HedonicPrice,
-        tower: Tower,
-        appeal: Appeal,
-        unknown_variance: Tensor,
-        copy_distance: float,
-    ) -> None:
-        super().__init__()
-        self.layout, self.price, self.tower, self.appeal = layout, price, tower, appeal
-        self.unknown_variance = nn.Buffer(unknown_variance)  # [A]: the doubt that not knowing each adds
-        self.copy_distance = number_buffer(copy_distance)
-
-    def forward(self, designs: Tensor) -> Valuations:
-        attributes, premiums = self.price(designs)
-        vectors = self.tower(attributes)
-        constants, spread = self.appeal(attributes, vectors)
-        variance = spread**2 + (~self.layout.known(designs)).float() @ self.unknown_variance
-        return Valuations(vectors, premiums, constants, variance.sqrt(), attributes / self.copy_distance)
-
-
 class DefaultDemand(nn.Module):
     """A `DemandModel` in which an existing design also has what its attributes leave unexplained.
 
@@ -66,6 +40,7 @@ class DefaultDemand(nn.Module):
         valuer: DesignValuer,
         fitted: KeptValuations,
         explained: KeptValuations,
+        log_exposure: Tensor,
         price_elasticity: float,
         elasticity_spread: float,
     ) -> None:
@@ -73,6 +48,7 @@ class DefaultDemand(nn.Module):
         self.buyer_tower, self.calibration, self.valuer = buyer_tower, calibration, valuer
         self.fitted = fitted  # the existing designs as their sales show them
         self.explained = explained  # the same designs as their attributes alone would have them
+        self.log_exposure = nn.Buffer(log_exposure)
         self.price_elasticity = number_buffer(price_elasticity)  # the average buyer's price slope
         self.elasticity_spread = number_buffer(elasticity_spread)
 
@@ -82,29 +58,47 @@ class DefaultDemand(nn.Module):
     def existing(self) -> Valuations:
         return self.fitted()
 
-    def value(self, designs: Tensor) -> Valuations:
-        new = self.valuer(designs)
-        return self._inheriting(new, new.inheritance(self.fitted()))
+    def mixture(self) -> Mixture:
+        return Mixture(self.fitted(), self.log_exposure)
 
-    def value_by_attributes(self, designs: Tensor) -> Valuations:
-        return self.valuer(designs)
+    def taste_axes(self) -> Tensor | None:
+        return self.valuer.hidden.taste_axes if self.valuer.hidden else None
+
+    def value(self, designs: Tensor) -> Valuations:
+        new, fitted = self.valuer(designs), self.fitted()
+        with torch.no_grad():
+            apart = squared_distances(new.signature.double(), fitted.signature.double())
+            # Designs that differ only in price have one signature, and the nearest in price is then the original.
+            originals = (apart + 1e-4 * (new.price_premiums[:, None] - fitted.price_premiums).abs()).argmin(1)
+        new = self._versions_of(originals, new)
+        return self._inheriting(new, new.likeness)
+
+    def value_by_attributes(self, designs: Tensor, averaged: Tensor | None = None) -> Valuations:
+        return self.valuer(designs, averaged)
 
     def value_edits(self, originals: Tensor, designs: Tensor) -> Valuations:
-        new = self.valuer(designs)
-        change = self.valuer.appeal.change_spread(
-            self.valuer.price(designs).attributes, new.vectors, originals
+        new, valuer = self._versions_of(originals, self.valuer(designs)), self.valuer
+        variance = valuer.appeal.change_spread(valuer.price(designs).attributes, new.vectors, originals) ** 2
+        edited = self._inheriting(new, torch.ones_like(new.likeness))
+        variance = (
+            variance + members_variance(edited.by_type) + (valuer.novelty(designs) if valuer.novelty else 0)
         )
-        return self._inheriting(new, functional.one_hot(originals, len(self.fitted())).float(), change**2)
+        return replace(edited, spread=(edited.spread**2 + variance).sqrt())
 
-    def _inheriting(self, new: Valuations, inherited: Tensor, variance: Tensor | float = 0.0) -> Valuations:
-        """Give new designs these parts [n, D] of what attributes leave unexplained in the existing ones."""
-        fitted, explained = self.fitted(), self.explained()
-        price_change = new.price_premiums - inherited @ fitted.price_premiums
-        variance = variance + new.spread**2 * (1 - inherited.sum(1) ** 2).clamp(min=0)
-        variance = variance + (inherited @ fitted.spread) ** 2 + (price_change * self.elasticity_spread) ** 2
+    def _versions_of(self, originals: Tensor, new: Valuations) -> Valuations:
+        apart = (new.signature - self.fitted().signature[originals]).square().sum(1)
+        return replace(new, original=originals, likeness=likeness_at(apart))
+
+    def _inheriting(self, new: Valuations, part: Tensor) -> Valuations:
+        """Give new designs this part [n] of what attributes leave unexplained in their originals."""
+        fitted, explained = self.fitted().take(new.original), self.explained().take(new.original)
+        price_change = new.price_premiums - part * fitted.price_premiums
+        variance = new.spread**2 * (1 - part**2) + (part * fitted.spread) ** 2
         return replace(
             new,
-            vectors=new.vectors + inherited @ (fitted.vectors - explained.vectors),
-            constants=new.constants + inherited @ (fitted.constants - explained.constants),
-            spread=variance.sqrt(),
+            vectors=new.vectors + part[:, None] * (fitted.vectors - explained.vectors),
+            constants=new.constants + part * (fitted.constants - explained.constants),
+            by_type=new.by_type + part[:, None, None] * (fitted.by_type - explained.by_type),
+            spread=(variance + (price_change * self.elasticity_spread) ** 2).sqrt(),
+            luck=new.luck * (1 - part**2).sqrt(),
         )

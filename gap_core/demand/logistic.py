@@ -52,7 +52,7 @@ def fit_logistic(
 
 def tuned_logistic(data: TrainingData) -> LogisticRegression:
     """Tune the penalty on the validation rows, and then fit all training rows, as the default model does."""
-    choices, schedule = data.choices, Schedule.suited_to(len(data.choices), ModelSettings())
+    choices, schedule = data.choices, Schedule.suited_to(len(data.every_row), ModelSettings())
 
     def validation_loss(strength: float) -> float:
         network = fit_logistic(choices, data.fit_rows, strength * LOGISTIC_PRECISION, schedule)

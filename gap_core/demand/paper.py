@@ -1,16 +1,18 @@
 """The paper's demand: utility is the dot product of a buyer's features and a design's latent code."""
 
+import torch
 from torch import Tensor, nn
 
 from gap_core.demand.buyer_inputs import BuyerInputs
 from gap_core.demand.buyer_tower import BuyerTower
+from gap_core.demand.mixture import Mixture
 from gap_core.demand.utility import KeptValuations, Tastes, Valuations
 from gap_core.feasibility.vae import DesignVae
 from gap_core.networks.buffers import number_buffer
 
 
 class PaperDemand(nn.Module):
-    """A `DemandModel` with no constants and no notion of a copy. It sees a list price as any other attribute."""
+    """A `DemandModel` with no constants, hidden tastes or notion of a copy. Price is one more attribute to it."""
 
     def __init__(
         self, buyer_tower: BuyerTower, vae: DesignVae, fitted: KeptValuations, spread: float
@@ -25,11 +27,19 @@ class PaperDemand(nn.Module):
     def existing(self) -> Valuations:
         return self.fitted()
 
+    def mixture(self) -> Mixture:
+        return Mixture(self.fitted())
+
+    def taste_axes(self) -> Tensor | None:
+        return None
+
     def value(self, designs: Tensor) -> Valuations:
         return Valuations.plain(self.vae.posterior(designs)[0], self.spread)
 
-    def value_by_attributes(self, designs: Tensor) -> Valuations:
-        return self.value(designs)
+    def value_by_attributes(self, designs: Tensor, averaged: Tensor | None = None) -> Valuations:
+        return self.value(
+            designs if averaged is None else torch.where(averaged, self.vae.encoder.centre, designs)
+        )
 
     def value_edits(self, originals: Tensor, designs: Tensor) -> Valuations:
         return self.value(designs)

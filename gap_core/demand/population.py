@@ -1,7 +1,7 @@
 """A weighted population of buyers, and their logit choices."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -20,33 +20,48 @@ class Population:
     tastes: Tastes
     weight: Tensor  # [C], summing to one
     choice_set: Tensor  # [C]
+    buyer: Tensor  # [C]: each one's place among the buyers that they were drawn from
+    hidden_type: Tensor | None = None  # [C]; None where hidden tastes are left out, or summed over
 
     @classmethod
     def of(cls, tastes: Tastes, weight: np.ndarray, choice_set: np.ndarray) -> Self:
         device = tastes.vectors.device
         shares = torch.tensor(weight / weight.sum(dtype=np.float64), dtype=torch.float32, device=device)
-        return cls(tastes, shares, torch.as_tensor(choice_set, device=device))
+        return cls(
+            tastes,
+            shares,
+            torch.as_tensor(choice_set, device=device),
+            torch.arange(len(shares), device=device),
+        )
 
     def __len__(self) -> int:
         return len(self.weight)
 
     def take(self, rows: Tensor | slice) -> "Population":
         weight = self.weight[rows]
-        return Population(self.tastes.take(rows), weight / weight.sum(), self.choice_set[rows])
+        types = None if self.hidden_type is None else self.hidden_type[rows]
+        return Population(
+            self.tastes.take(rows), weight / weight.sum(), self.choice_set[rows], self.buyer[rows], types
+        )
 
     def sample(self, size: int, seed: int = 0) -> "Population":
         """Return at most `size` buyers of equal weight, drawn in proportion to their weights."""
         if len(self) <= size:
             return self
-        chances = self.weight.double().cpu().numpy()
-        rows = np.random.default_rng(seed).choice(len(self), size, p=chances / chances.sum())
+        rows = spaced_draws(self.weight.cpu().numpy(), size, seed)
         drawn = self.take(torch.as_tensor(rows, device=self.weight.device))
-        return Population(drawn.tastes, torch.full_like(drawn.weight, 1 / size), drawn.choice_set)
+        return replace(drawn, weight=torch.full_like(drawn.weight, 1 / size))
+
+    def with_hidden_(self, utilities: Tensor, buyers: slice, designs: Valuations) -> Tensor:
+        """Add what these buyers' hidden types make of the designs to their utilities [buyers, n], in place."""
+        if self.hidden_type is None:
+            return utilities
+        return utilities.add_(designs.type_utilities.index_select(0, self.hidden_type[buyers]))
 
     def utilities(self, designs: Valuations, sets: ChoiceSets) -> Iterator[tuple[slice, Tensor]]:
         """Yield blocks of buyers that fit the cache, each with its utilities [buyers, n]."""
         for block in blocks(len(self), len(designs), self.weight.device):
-            at_list_prices = self.tastes.factor[block] @ designs.factor.T
+            at_list_prices = self.with_hidden_(self.tastes.factor[block] @ designs.factor.T, block, designs)
             yield block, sets.adjust_(at_list_prices, self.choice_set[block], self.tastes.price_slopes[block])
 
     def inclusive_values(self, designs: Valuations, sets: ChoiceSets) -> Tensor:
@@ -58,3 +73,11 @@ class Population:
         parts = [self.weight[block] @ utility.softmax(1) for block, utility in self.utilities(designs, sets)]
         totals = torch.stack(parts).double().sum(0)
         return totals / totals.sum()
+
+
+def spaced_draws(weights: np.ndarray, count: int, seed: int = 0) -> np.ndarray:
+    """Draw one index from each of `count` equal stretches of the weights, so any run of them gets its due part."""
+    ends = np.cumsum(weights, dtype=np.float64)
+    return np.searchsorted(
+        ends, (np.arange(count) + np.random.default_rng(seed).random(count)) * (ends[-1] / count)
+    )

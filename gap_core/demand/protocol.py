@@ -1,6 +1,7 @@
 """What the search and the planner ask of a demand model."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -9,6 +10,7 @@ from torch import Tensor
 
 from gap_core.demand.buyer_inputs import BuyerInputs, input_blocks
 from gap_core.demand.choice_data import Prediction, Predictor
+from gap_core.demand.mixture import Mixture
 from gap_core.demand.utility import Tastes, Valuations, utilities
 from gap_core.encoding.buyers import EncodedBuyers
 
@@ -21,11 +23,17 @@ class DemandModel(Protocol):
     def existing(self) -> Valuations:
         """Value the designs that the model was fitted to."""
 
+    def mixture(self) -> Mixture:
+        """Return what gives buyers their hidden types."""
+
+    def taste_axes(self) -> Tensor | None:
+        """Return [W, columns], along which designs differ as buyers see them. None where the model cannot say."""
+
     def value(self, designs: Tensor) -> Valuations:
         """Value new designs."""
 
-    def value_by_attributes(self, designs: Tensor) -> Valuations:
-        """Value new designs as if none were a copy of an existing one. This is what a gradient search climbs."""
+    def value_by_attributes(self, designs: Tensor, averaged: Tensor | None = None) -> Valuations:
+        """Value new designs as if none were a copy, and as if the `averaged` columns were the market's average."""
 
     def value_edits(self, originals: Tensor, designs: Tensor) -> Valuations:
         """Value the existing designs at the indices `originals`, once they are changed into `designs`."""
@@ -48,10 +56,14 @@ def tastes_of(
 
 def predictor(demand: DemandModel) -> Predictor:
     """Return the model's prediction of choices among the existing designs."""
-    existing = demand.existing()
+    existing, mixture = demand.existing(), demand.mixture()
 
     def predict(buyers: BuyerInputs) -> Prediction:
         tastes = demand.tastes(buyers)
-        return Prediction(utilities(tastes, existing), tastes.price_slopes)
+        listed = utilities(tastes, existing)
+        if mixture.is_plain:
+            return Prediction(listed, tastes.price_slopes)
+        mixed = partial(mixture.log_probabilities, mixture.type_chances(listed), designs=existing)
+        return Prediction(listed, tastes.price_slopes, mixed=mixed)
 
     return predict

@@ -1,5 +1,6 @@
 """All that a fit may see of a market."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -19,7 +20,11 @@ from gap_core.errors import InputError
 
 @dataclass(frozen=True)
 class TrainingData:
-    """A split's training choices and designs, encoded. Row numbers count within `choices`."""
+    """A split's training choices and designs, encoded. Row numbers count within `choices`.
+
+    The rows for fitting and validation are purchases. A second choice depends on the first through hidden tastes, so
+    only those learn from it.
+    """
 
     encoders: Encoders
     choices: ChoiceData
@@ -29,11 +34,13 @@ class TrainingData:
     designs: Tensor  # [D, W]
     validation_designs: Tensor
     price: str | None  # the name of the designs' attribute that is their price
+    brand: str | None
+    better: Mapping[str, int]
 
     @classmethod
     def of(cls, market: Market, split: Split, encoders: Encoders, device: torch.device) -> Self:
         rows, existing = split.training_rows, split.designs(Side.FIT)
-        weighted, validates = market.weights(rows) > 0, split.row_side[rows] == Side.VALIDATION
+        weighted, validates = market.purchase_weights(rows) > 0, split.row_side[rows] == Side.VALIDATION
         if min(np.sum(weighted & validates), np.sum(weighted & ~validates)) < 2:
             raise InputError(
                 f"The split '{split.name}' of '{market.name}' leaves {len(np.unique(market.buyer_keys(rows)))} buyers "
@@ -43,17 +50,25 @@ class TrainingData:
         def encoded(designs: np.ndarray) -> Tensor:
             return torch.as_tensor(encoders.designs.encode(market.designs.take(designs)), device=device)
 
+        choices = ChoiceData.of(market, rows, existing, encoders.buyers, device)
         return cls(
             encoders,
-            ChoiceData.of(market, rows, existing, encoders.buyers, device),
-            np.flatnonzero(~validates),
-            thinned(np.flatnonzero(validates), VALIDATION_ROWS),
+            choices,
+            np.flatnonzero(~validates & choices.is_purchase),
+            thinned(np.flatnonzero(validates & choices.is_purchase), VALIDATION_ROWS),
             DesignLayout.of(encoders.designs, device),
             encoded(existing),
             encoded(split.designs(Side.VALIDATION)),
             market.roles.price,
+            market.roles.brand,
+            market.roles.better,
         )
 
     @property
     def every_row(self) -> np.ndarray:
-        return np.arange(len(self.choices))
+        return np.flatnonzero(self.choices.is_purchase)
+
+    @property
+    def brand_columns(self) -> Tensor:
+        """Bool [W]."""
+        return self.layout.owner == self.encoders.designs.positions.get(self.brand or "", -1)

@@ -1,8 +1,8 @@
 """The two sides of utility. Buyer i's utility for design j is
 
-    u_ij = tastes_i . vector_j + price_slope_i * price_premium_j + constant_j
+    u_ij = tastes_i . vector_j + price_slope_i * price_premium_j + constant_j + by_type_j[type of i]
 
-so a population's utilities for a set of designs are one matrix product.
+so a population's utilities for a set of designs are one matrix product, and a lookup where there are hidden tastes.
 """
 
 from collections.abc import Iterator
@@ -14,7 +14,8 @@ import torch
 from torch import Tensor, nn
 
 from gap_core.demand.constants import LEAST_LIKENESS
-from gap_core.encoding.geometry import squared_distances
+
+NO_ORIGINAL = -1
 
 
 @dataclass(frozen=True)
@@ -46,14 +47,21 @@ class Valuations:
     vectors: Tensor  # [n, K]
     price_premiums: Tensor  # [n]: the log of the price over what the other attributes imply
     constants: Tensor  # [n]: the appeal that all buyers share
+    by_type: Tensor  # [n, members, types]: what each hidden type adds. It is one zero where there are none.
     spread: Tensor  # [n]: the constant's standard deviation
+    luck: Tensor  # [n]: the spread that would be left if the model were known exactly
     signature: Tensor  # [n, columns]: designs much nearer than 1 here are copies. With no columns, none is.
+    original: Tensor  # [n]: the existing design that a newcomer is a version of, or else is nearest to
+    likeness: Tensor  # [n]: to that design, from 0 to 1
 
     @classmethod
     def plain(cls, vectors: Tensor, spread: Tensor | float = 0.0) -> Self:
         """Value designs by their vectors alone, with no price, no constant and no notion of a copy."""
         zeros = vectors.new_zeros(len(vectors))
-        return cls(vectors, zeros, zeros, zeros + spread, vectors[:, :0])
+        nobody = torch.full_like(zeros, NO_ORIGINAL, dtype=torch.long)
+        return cls(
+            vectors, zeros, zeros, zeros[:, None, None], zeros + spread, zeros, vectors[:, :0], nobody, zeros
+        )
 
     def __len__(self) -> int:
         return len(self.constants)
@@ -72,17 +80,23 @@ class Valuations:
         """The designs' side of the product. Its columns pair with those of `Tastes.factor`."""
         return torch.column_stack([self.vectors, self.price_premiums, self.constants])
 
-    def likeness(self, other: Self) -> Tensor:
-        """Return [n, m], which is 1 between copies and falls to 0 well before the distance between neighbours."""
-        if not self.signature.shape[1]:
-            return self.constants.new_zeros(len(self), len(other))
-        closeness = torch.exp(-squared_distances(self.signature.double(), other.signature.double())).float()
-        return ((closeness - LEAST_LIKENESS) / (1 - LEAST_LIKENESS)).clamp(min=0)
+    @property
+    def types(self) -> int:
+        return self.by_type.shape[1] * self.by_type.shape[2]
 
-    def inheritance(self, other: Self) -> Tensor:
-        """Return [n, m]: how much of each of the `other` designs' own appeal each of these takes on."""
-        likeness = self.likeness(other)
-        return likeness / likeness.sum(1, keepdim=True).clamp(min=1)
+    @cached_property
+    def type_utilities(self) -> Tensor:
+        """[types, n], with the members one after another."""
+        return self.by_type.flatten(1).T.contiguous()
+
+    @cached_property
+    def type_odds(self) -> Tensor:
+        return self.by_type.flatten(1).exp()
+
+
+def likeness_at(squared_distances: Tensor) -> Tensor:
+    """It is 1 between copies, and falls to 0 well before the usual distance between neighbours' signatures."""
+    return (((-squared_distances).exp().float() - LEAST_LIKENESS) / (1 - LEAST_LIKENESS)).clamp(0, 1)
 
 
 class KeptValuations(nn.Module):
@@ -98,5 +112,5 @@ class KeptValuations(nn.Module):
 
 
 def utilities(tastes: Tastes, designs: Valuations) -> Tensor:
-    """Return each buyer's utility for each design at its list price [C, n]."""
+    """Return each buyer's utility for each design at its list price [C, n], without hidden tastes."""
     return tastes.factor @ designs.factor.T

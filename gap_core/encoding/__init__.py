@@ -16,8 +16,9 @@ class Encoders:
 
     @classmethod
     def fit(cls, market: Market, split: Split) -> Self:
+        purchases = split.training_rows[market.choices.rank[split.training_rows] == 1]
         return cls(
-            BuyerEncoder.fit(market.buyers, market.choices.buyer[split.training_rows], market.buyers.key),
+            BuyerEncoder.fit(market.buyers, market.choices.buyer[purchases], market.buyers.key),
             DesignEncoder.fit(market.designs.take(split.designs(Side.FIT))),
         )
 

@@ -58,9 +58,8 @@ def gaps_are_feasible(fitted: FittedMarket, gaps: Table) -> Check:
 
 
 def gaps_are_distinct(fitted: FittedMarket, gaps: Table) -> Check:
-    apart = separation(
-        fitted.model.encoders.designs, fitted.designs, gaps, (fitted.roles.price, fitted.roles.brand)
-    )
+    on_sale = fitted.designs.take(fitted.on_sale.nonzero()[:, 0].cpu().numpy())
+    apart = separation(fitted.model.encoders.designs, on_sale, gaps, (fitted.roles.price, fitted.roles.brand))
     fails = (apart < LEAST_SEPARATION).tolist()
     return _check(
         float(apart.min()) if gaps.rows else None,

@@ -21,7 +21,7 @@ from gap_core.networks.repeatability import seeded
 def choice_backtest(model: GapModel, market: Market, split: Split) -> dict[str, Any] | None:
     """Return log-loss and top-k for each model, or None where the split has no test choices."""
     rows = split.rows(Side.TEST)
-    rows = thinned(rows[market.weights(rows) > 0], TEST_ROWS)
+    rows = thinned(rows[market.purchase_weights(rows) > 0], TEST_ROWS)
     if not len(rows):
         return None
     test = ChoiceData.of(market, rows, split.designs(Side.FIT), model.encoders.buyers, model.device)

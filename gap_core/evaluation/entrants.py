@@ -1,6 +1,5 @@
 """Judges the held-out designs as newcomers, by their actual shares and by the choices of their own buyers."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -35,15 +34,12 @@ def share_backtest(fitted: FittedMarket, market: Market, split: Split) -> dict[s
     choice_set, offered = Availability.of(market, np.concatenate([existing, held_out])).choice_sets(
         buyers.period[rows]
     )
-    lineup = Lineup.as_fitted(model.demand.existing(), offered[:, : len(existing)])
-    newcomers = replace(
-        lineup.newcomers(entering), offered=torch.as_tensor(offered[:, len(existing) :]).to(lineup.offered)
-    )
-    lineup = lineup.join(newcomers)
+    lineup = Lineup.of(model.demand.existing(), offered[:, : len(existing)])
+    lineup = lineup.joined_by(entering, offered[:, len(existing) :])
     population = Population.of(
         buyers.tastes.take(torch.as_tensor(rows, device=model.device)), buyers.weight[rows], choice_set
     )
-    predicted, low, high = _shares_with_intervals(population, lineup, entering)
+    predicted, low, high = _shares_with_intervals(model.demand.mixture().typed(population), lineup, entering)
 
     counted = np.flatnonzero(market.choices.period >= since)
     sales = market.sales(counted)
@@ -111,14 +107,13 @@ def entrant_choices(fitted: FittedMarket, market: Market, split: Split) -> dict[
     population = Population.of(
         tastes_of(model.demand.tastes, encoded, model.device), market.weights(rows), choice_set
     )
-    lineup = Lineup.as_fitted(model.demand.existing(), offered)
+    lineup, mixture = Lineup.of(model.demand.existing(), offered), model.demand.mixture()
     figures, volumes = [], []
     for index, design in enumerate(tested):
         if (buyers := market.choices.design[rows] == design).any():
-            newcomer = lineup.newcomers(entering.take(slice(index, index + 1)))
-            joined = lineup.join(replace(newcomer, offered=torch.ones_like(newcomer.offered)))
+            joined = lineup.joined_by(entering.take(slice(index, index + 1)))
             own = population.take(torch.as_tensor(buyers, device=model.device))
-            blocks = (utility for _, utility in own.utilities(joined.designs, joined.choice_sets))
+            blocks = (each for _, each in mixture.predictions(own, joined))
             fit = ChoiceFit.of(
                 ((each, torch.full((len(each),), len(lineup), device=each.device)) for each in blocks),
                 own.weight,

@@ -10,6 +10,7 @@ from gap_core.data.splits import Side, Split
 from gap_core.data.tables import Table
 from gap_core.evaluation.constants import SCORING_BUYERS
 from gap_core.feasibility.scores import FeasibilityScores
+from gap_core.ingest.periods import show_period
 from gap_core.model.fitted_market import FittedMarket
 from gap_core.search.concepts import Concepts
 
@@ -73,6 +74,16 @@ def _rho_squared(fitted: FittedMarket, designs: Table) -> np.ndarray:
     simulator = fitted.simulator.sample(SCORING_BUYERS)
     valuations = fitted.model.value(designs)
     return simulator.scores(valuations).rho_squared.cpu().numpy()
+
+
+def today(fitted: FittedMarket) -> dict[str, Any] | None:
+    """Say which period's market the gaps enter, where the market has periods."""
+    if not fitted.roles.period or fitted.period is None:
+        return None
+    return {
+        "period": show_period(fitted.period, fitted.roles.period_is_date),
+        "designs": int(fitted.on_sale.sum()),
+    }
 
 
 def data_used(market: Market, split: Split) -> dict[str, Any]:

@@ -21,6 +21,7 @@ from gap_core.ingest.buyers import BuyerColumns, Store
 from gap_core.ingest.column import all_at_once
 from gap_core.ingest.copies import RowHasher, renumbered_copies
 from gap_core.ingest.designs import Catalogue
+from gap_core.ingest.guessing import named_for
 from gap_core.ingest.keys import mix
 from gap_core.ingest.leaks import LeakFinder
 from gap_core.ingest.notes import Notes
@@ -119,7 +120,15 @@ def build_market(
     unknown = {**purchases.unknown, **catalogue.source.unknown}
     return Market.of_purchases(
         name=name,
-        roles=Roles(roles.design_key, roles.price, roles.brand, roles.period, is_date, unknown, better),
+        roles=Roles(
+            roles.design_key,
+            roles.price,
+            roles.brand or _evident_brand(design_table, notes),
+            roles.period,
+            is_date,
+            unknown,
+            better,
+        ),
         designs=Designs.of(design_table, design_ids, (first, last)),
         buyers=Buyers.of(buyer_table, weight, keys),
         bought=choice,
@@ -157,6 +166,15 @@ def _design_table(catalogue: Catalogue, buyers: BuyerColumns, notes: Notes) -> T
     except InputError as error:
         errors.append(error)
     raise all_at_once(errors)
+
+
+def _evident_brand(designs: Table, notes: Notes) -> str | None:
+    """Return the one category that is named like a brand. Left as a plain attribute, it would decide the gaps."""
+    names = named_for("brand", [each.name for each in designs.attributes if each.kind == "categorical"])
+    if len(names) != 1:
+        return None
+    notes.add(f"'{names[0]}' is taken as the brand. If another column is, name that as `brand`.")
+    return names[0]
 
 
 def _keys(

@@ -16,6 +16,11 @@ PAPER_EXTRA_ROUNDS = 4
 # a result stays small.
 SAMPLE_BUYERS, SAMPLE_CELLS = 100_000, 30_000_000
 
+# A period's market has the buyers of that period, and of the nearest others until there are this many.
+PERIOD_BUYERS = 10_000
+# The ordinary design is a median, which so many designs settle to a few percent.
+ORDINARY_DESIGNS = 500
+
 # --- What counts as a different product
 
 # Both are fractions of the usual distance between any two existing designs. Gaps must be further from each other
@@ -25,3 +30,7 @@ NEW_FROM, DISTINCT_FROM = 0.15, 0.4
 MOST_ISOLATED = 0.9
 # With no more attributes than this, price and brand count towards distance, since little else is left.
 FEW_ATTRIBUTES = 3
+# A concept's numbers alone must be this part as new as the whole, or another label would make a best seller a gap.
+NEW_IN_NUMBERS = 0.7
+# That holds where numbers carry at least this part of what buyers tell designs apart by.
+LEAST_IN_NUMBERS = 0.25

@@ -5,44 +5,78 @@ from torch import Tensor
 
 from gap_core.data.market import Roles
 from gap_core.encoding.geometry import main_axes, neighbour_distances, squared_distances
-from gap_core.model.constants import DISTINCT_FROM, FEW_ATTRIBUTES, MOST_ISOLATED, NEW_FROM
+from gap_core.model.constants import (
+    DISTINCT_FROM,
+    FEW_ATTRIBUTES,
+    LEAST_IN_NUMBERS,
+    MOST_ISOLATED,
+    NEW_FROM,
+    NEW_IN_NUMBERS,
+)
 from gap_core.model.gap_model import GapModel
 
 
 class DesignDistance:
-    """Measures in normalized attributes. Price and brand do not count, as a new badge or price is no new product."""
+    """Measures as buyers see designs, or in normalized attributes where the model has no hidden tastes.
 
-    def __init__(self, model: GapModel, roles: Roles) -> None:
+    Price and brand do not count, as a new badge or price is no new product.
+    """
+
+    def __init__(self, model: GapModel, roles: Roles, branded: Tensor, on_sale: Tensor) -> None:
         self.existing, blocks = model.feasibility.complete(model.designs), model.encoders.designs.blocks
-        self._counted = torch.ones_like(self.existing[0])
+        self._on_sale, self._counted = on_sale, torch.ones_like(self.existing[0])
         if len(blocks) > FEW_ATTRIBUTES:
-            for name in filter(None, (roles.price, roles.brand)):
-                self._counted[blocks[name]] = 0
-        self._axes = main_axes((self.existing - self.existing.mean(0)) * self._counted, len(blocks))
-        self._places = self.place(self.existing)
-        neighbours = neighbour_distances(self._places)
-        usual = float(_distances(self._places, self._places).median())
-        # A new design is at least as far from every other as designs usually are from their nearest neighbour.
-        self.new_from = float(
-            neighbours.median().clamp(min=NEW_FROM * usual).minimum(neighbours.quantile(MOST_ISOLATED))
+            self._counted[branded] = 0
+            if roles.price:
+                self._counted[blocks[roles.price]] = 0
+        centred, self._axes = (
+            (self.existing - self.existing.mean(0)) * self._counted,
+            model.demand.taste_axes(),
         )
+        if self._axes is None or len(blocks) <= FEW_ATTRIBUTES:
+            self._axes = main_axes(centred, len(blocks))
+        self._places = self.place(self.existing)
+        self.new_from, usual = _least_new(self._places)
         self.distinct_from = max(self.new_from, DISTINCT_FROM * usual)
+
+        self._is_number = torch.arange(model.layout.width, device=centred.device) < model.layout.reals
+        self._number_places = self.place(self.existing * self._is_number)
+        in_numbers = self._number_places.var(0).sum() / self._places.var(0).sum()
+        self._numbers_new_from = (
+            NEW_IN_NUMBERS * _least_new(self._number_places)[0] * bool(in_numbers >= LEAST_IN_NUMBERS)
+        )
 
     def place(self, designs: Tensor) -> Tensor:
         """Return coordinates in which this distance is the Euclidean one."""
-        return designs * self._counted if self._axes is None else designs @ self._axes
+        return designs * self._counted if self._axes is None else designs * self._counted @ self._axes
 
     def between(self, left: Tensor, right: Tensor) -> Tensor:
         return _distances(self.place(left), self.place(right))
 
     def novelty(self, designs: Tensor) -> Tensor:
-        """Return the distance [n] to the nearest existing design, in units of the least that counts as new."""
-        return _distances(self.place(designs), self._places).amin(1) / self.new_from
+        """Return the distance [n] to the nearest design on sale, in units of the least that counts as new."""
+        novelty = _distances(self.place(designs), self._places[self._on_sale]).amin(1) / self.new_from
+        if not self._numbers_new_from:
+            return novelty
+        in_numbers = _distances(self.place(designs * self._is_number), self._number_places[self._on_sale])
+        return novelty.minimum(in_numbers.amin(1) / self._numbers_new_from)
 
     def nearest(self, designs: Tensor, count: int = 1) -> Tensor:
-        """Return the most similar existing designs [n, count]. Here every attribute counts."""
+        """Return the most similar designs on sale [n, count]. Here every attribute counts."""
         distances = squared_distances(designs.double(), self.existing.double())
-        return distances.topk(min(count, len(self.existing)), largest=False).indices
+        distances = distances.masked_fill(~self._on_sale, torch.inf)
+        return distances.topk(min(count, int(self._on_sale.sum())), largest=False).indices
+
+
+def _least_new(places: Tensor) -> tuple[float, float]:
+    """Return the least distance that is new, and the usual one between two designs.
+
+    A new design is at least as far from every other as designs usually are from their nearest neighbour.
+    """
+    neighbours, usual = neighbour_distances(places), float(_distances(places, places).median())
+    return float(
+        neighbours.median().clamp(min=NEW_FROM * usual).minimum(neighbours.quantile(MOST_ISOLATED))
+    ), usual
 
 
 def _distances(left: Tensor, right: Tensor) -> Tensor:

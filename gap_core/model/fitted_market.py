@@ -12,13 +12,15 @@ from gap_core.data.availability import Availability
 from gap_core.data.designs import Designs
 from gap_core.data.market import Market, Roles
 from gap_core.data.splits import Side, Split
-from gap_core.data.tables import Table
+from gap_core.data.tables import Table, thinned
 from gap_core.demand.choice_simulator import ChoiceSimulator
 from gap_core.demand.lineup import Lineup
 from gap_core.demand.population import Population
 from gap_core.demand.protocol import DemandModel
-from gap_core.demand.utility import Tastes
+from gap_core.demand.utility import Tastes, Valuations
+from gap_core.model.brands import branded_columns
 from gap_core.model.buyer_sample import BuyerSample
+from gap_core.model.constants import ORDINARY_DESIGNS, PERIOD_BUYERS
 from gap_core.model.distance import DesignDistance
 from gap_core.model.gap_model import GapModel
 from gap_core.networks.repeatability import repeatable
@@ -28,7 +30,7 @@ _SCORED_AT_ONCE = 4096
 
 @dataclass(frozen=True)
 class FittedMarket:
-    """Each buyer faces the designs that were on sale in their own period, at list prices."""
+    """Buyers face the designs that are on sale in one period, at list prices."""
 
     model: GapModel
     roles: Roles
@@ -36,6 +38,7 @@ class FittedMarket:
     availability: Availability
     buyers: BuyerSample
     rows: np.ndarray  # the buyers who count: all of them, or a segment
+    period: float | None  # None lets each buyer face the designs of their own period
     segment_share: float = 1.0
 
     @classmethod
@@ -46,7 +49,18 @@ class FittedMarket:
         # Where only held-out designs were on sale, the model has no market to put a newcomer in.
         choice_set, offered = availability.choice_sets(buyers.period)
         counted = np.flatnonzero(offered.sum(1)[choice_set])
-        return cls(model, market.roles, market.designs.subset(existing), availability, buyers, counted)
+        latest = float(market.choices.period[split.training_rows].max())
+        return cls(
+            model, market.roles, market.designs.subset(existing), availability, buyers, counted, latest
+        )
+
+    @cached_property
+    def facing(self) -> np.ndarray:
+        """Those of the `rows` who stand for the period's buyers."""
+        if self.period is None or len(self.rows) <= PERIOD_BUYERS:
+            return self.rows
+        apart = np.abs(self.buyers.period[self.rows] - self.period)
+        return self.rows[apart <= np.partition(apart, PERIOD_BUYERS)[PERIOD_BUYERS]]
 
     def segment(self, chosen: np.ndarray) -> Self:
         """Return the market of only those buyers for whom `chosen` is true."""
@@ -65,16 +79,26 @@ class FittedMarket:
 
     @cached_property
     def distance(self) -> DesignDistance:
-        return DesignDistance(self.model, self.roles)
+        return DesignDistance(self.model, self.roles, self.branded_columns, self.on_sale)
+
+    @cached_property
+    def on_sale(self) -> Tensor:
+        """Bool [D]."""
+        return torch.as_tensor(self._choice_sets[1].any(0), device=self.model.device)
+
+    @cached_property
+    def branded_columns(self) -> Tensor:
+        return branded_columns(self.model, self.roles.brand)
+
+    def unbranded(self, designs: Tensor) -> Valuations:
+        """Value encoded designs by their attributes, as if the market's average brand made them."""
+        return self.model.demand.value_by_attributes(designs, self.branded_columns)
 
     @cached_property
     def ordinary_share(self) -> float:
-        """The median design's share of those buyers here who could choose it."""
-        if self.segment_share == 1:
-            return self.model.thresholds.ordinary_share
-        population, offered = self.simulator.population, self.simulator.lineup.offered
-        set_sizes = offered.new_zeros(len(offered)).index_add_(0, population.choice_set, population.weight)
-        return float((self.simulator.current_shares / (set_sizes @ offered)).nanmedian())
+        """What the median design on sale would win as a newcomer of the average brand, with average luck."""
+        rows = thinned(self.on_sale.nonzero()[:, 0].cpu().numpy(), ORDINARY_DESIGNS)
+        return float(self.simulator.shares(self.unbranded(self.model.designs[rows])).median())
 
     def score(self, designs: Table) -> dict[str, np.ndarray]:
         """Return the result columns, for designs that each enter the market alone."""
@@ -82,11 +106,18 @@ class FittedMarket:
         columns = {name: torch.cat([part[name] for part in parts]).cpu().numpy() for name in parts[0]}
         return columns | {"nearest_design": np.array(self.designs.ids, object)[columns["nearest_design"]]}
 
+    @cached_property
+    def _choice_sets(self) -> tuple[np.ndarray, np.ndarray]:
+        periods = self.buyers.period[self.facing]
+        return self.availability.choice_sets(
+            periods if self.period is None else np.full(len(periods), self.period)
+        )
+
     def _simulator(self, demand: DemandModel, tastes: Tastes) -> ChoiceSimulator:
-        choice_set, offered = self.availability.choice_sets(self.buyers.period[self.rows])
-        tastes = tastes.take(torch.as_tensor(self.rows, device=self.model.device))
-        population = Population.of(tastes, self.buyers.weight[self.rows], choice_set)
-        return ChoiceSimulator(population, Lineup.as_fitted(demand.existing(), offered))
+        choice_set, offered = self._choice_sets
+        tastes = tastes.take(torch.as_tensor(self.facing, device=self.model.device))
+        population = Population.of(tastes, self.buyers.weight[self.facing], choice_set)
+        return ChoiceSimulator(demand.mixture().typed(population), Lineup.of(demand.existing(), offered))
 
     def _score(self, designs: Tensor) -> dict[str, Tensor]:
         share, low, high, rho_squared = self.simulator.scores(self.model.demand.value(designs))

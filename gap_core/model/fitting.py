@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 
 from gap_core.config.settings import ModelSettings
@@ -52,13 +51,14 @@ def _thresholds(data: TrainingData, method: Method, fit: Fit) -> Thresholds:
     """Set `gamma_2` at the reference designs' median merit, and `gamma_s` a few sampling errors below it."""
     choices, rows = data.choices, thinned(data.every_row, VALIDATION_ROWS)
     population = choices.population(rows, tastes_of(fit.demand.tastes, choices.buyers, choices.device, rows))
-    simulator = ChoiceSimulator(population, Lineup.as_fitted(fit.demand.existing(), choices.offered))
+    simulator = ChoiceSimulator(
+        fit.demand.mixture().typed(population), Lineup.of(fit.demand.existing(), choices.offered)
+    )
     merits = method.merit(simulator, fit.references)
     subsets = (simulator.sample(SUBSET_BUYERS, seed) for seed in range(SCREENING_SUBSETS))
     errors = torch.stack([method.merit(subset, fit.references) - merits for subset in subsets])
-    gamma_2, reach = float(merits.median()), choices.set_sizes() @ choices.offered
-    ordinary = float(np.median(choices.sales()[reach > 0] / reach[reach > 0]))
-    return Thresholds(gamma_2, gamma_2 - SCREENING_ERRORS * float(errors.square().mean().sqrt()), ordinary)
+    gamma_2 = float(merits.median())
+    return Thresholds(gamma_2, gamma_2 - SCREENING_ERRORS * float(errors.square().mean().sqrt()))
 
 
 def _validation_figures(data: TrainingData, demand: DemandModel) -> dict[str, Any]:
@@ -69,7 +69,7 @@ def _validation_figures(data: TrainingData, demand: DemandModel) -> dict[str, An
     gain, error = fit.gain_over(popularity, choices.buyer_key[rows])
     return {
         "device": str(choices.device),
-        "rows": len(choices),
+        "rows": len(data.every_row),
         "validation_log_loss": fit.log_loss,
         "popularity_log_loss": popularity.log_loss,
         "gain": gain,

@@ -20,7 +20,6 @@ from gap_core.model.methods import METHODS, Method
 class Thresholds:
     gamma_2: float  # the least merit of an accepted concept
     gamma_s: float  # the least merit on a subset of buyers for a concept to be scored on them all
-    ordinary_share: float  # the median design's, among the buyers who could choose it
 
 
 class GapModel(nn.Module):

@@ -1,14 +1,14 @@
 """The one place that knows how the paper's method and the default differ. `[model] method` picks one."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from gap_core.config.settings import ModelSettings
-from gap_core.demand.calibration import calibrated_demand
+from gap_core.demand.calibration import Calibration
 from gap_core.demand.choice_simulator import ChoiceSimulator
 from gap_core.demand.convergence import further_training
 from gap_core.demand.fit_default import train_towers, tuned_towers
@@ -48,13 +48,17 @@ class Method:
 
 def _fit_default(data: TrainingData, settings: ModelSettings) -> Fit:
     feasibility, figures = fit_relations_test(data.layout, data.designs, settings)
-    price = HedonicPrice.of(feasibility.relations.regressions, data.encoders.designs, data.price)
+    price = HedonicPrice.of(feasibility.relations.regressions, data)
     designs = price(data.designs)
     tuned, curve = tuned_towers(data, designs, settings)
     further = further_training(tuned, data, settings, Schedule.suited_to(len(data.fit_rows), settings), curve)
-    hold_out_demand, recipe = calibrated_demand(tuned, price, data, data.fit_rows), tuned.recipe
+    recipe = tuned.recipe
     towers, _ = train_towers(data.choices, designs, recipe, settings, data.every_row)
-    demand = calibrated_demand(towers, price, data, data.every_row)
+    calibration = Calibration(towers, price, data, data.every_row)
+    # One fit of hidden tastes serves both models. With one line-up, it has no effect on any validation figure.
+    hidden = calibration.hidden_fit()
+    demand = calibration.demand(hidden)
+    hold_out_demand = Calibration(tuned, price, data, data.fit_rows).demand(hidden)
     training: dict[str, Any] = {
         "recipe": {"hidden": list(recipe.hidden), "dropout": recipe.dropout, "strength": recipe.strength},
         "curve": curve,
@@ -63,10 +67,9 @@ def _fit_default(data: TrainingData, settings: ModelSettings) -> Fit:
     if data.price is not None:
         training["price_elasticity"] = float(demand.price_elasticity)
         training["elasticity_spread"] = float(demand.elasticity_spread)
-    # With no signature, the existing designs are valued as copies of nothing.
-    explained = demand.explained()
-    references = replace(explained, signature=explained.signature[:, :0])
-    return Fit(demand, hold_out_demand, feasibility, references, figures | training)
+    if hidden:
+        training["substitution"] = hidden.figures
+    return Fit(demand, hold_out_demand, feasibility, demand.explained(), figures | training)
 
 
 def _fit_paper(data: TrainingData, settings: ModelSettings) -> Fit:

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from gap_core.data.tables import BOOLEAN_LEVELS, Attribute
 from gap_core.ingest.personal import is_personal
@@ -13,15 +14,16 @@ from gap_core.model.fitted_market import FittedMarket
 from gap_core.planning.constants import FEWEST_PEOPLE, LEAST_DIFFERENCE, LEAST_LEVEL_SHARE
 
 
-def buyer_profiles(
-    fitted: FittedMarket, probabilities: np.ndarray, most: int = 5
-) -> list[list[dict[str, Any]]]:
+def buyer_profiles(fitted: FittedMarket, probabilities: Tensor, most: int = 5) -> list[list[dict[str, Any]]]:
     """For each column of `probabilities` [buyers, designs], list how its buyers differ the most from the market."""
-    table, weight = fitted.buyers.attributes, fitted.buyers.weight[fitted.rows].astype(np.float64)
-    weights = np.vstack([weight, probabilities.T * weight])
+    table, population = fitted.buyers.attributes, fitted.simulator.population
+    weight, buyer = population.weight.double().cpu().numpy(), population.buyer.cpu().numpy()
+    # With hidden tastes, one buyer may stand in the population several times, as several types.
+    drawn, buyer = np.unique(buyer, return_inverse=True)
+    weights = np.stack([np.bincount(buyer, weight * each) for each in (1, *probabilities.T.cpu().numpy())])
     found: list[list[dict[str, Any]]] = [[] for _ in weights[1:]]
     for attribute in table.attributes:
-        values = table.columns[attribute.name][fitted.rows]
+        values = table.columns[attribute.name][fitted.facing[drawn]]
         compare = _compare_reals if attribute.kind == "real" else _compare_levels
         for traits, trait in zip(found, compare(attribute, values, weights), strict=False):
             if abs(trait["difference"]) >= LEAST_DIFFERENCE:
@@ -29,9 +31,9 @@ def buyer_profiles(
 
     @cache
     def describes_many(name: str, level: str | None) -> bool:
-        attribute, values = table.attribute(name), table.columns[name][fitted.rows]
+        attribute, values = table.attribute(name), table.columns[name][fitted.facing]
         has_it = values == values if level is None else values == attribute.levels.index(level)
-        return fitted.buyers.people(fitted.rows[has_it]) >= FEWEST_PEOPLE and not is_personal(
+        return fitted.buyers.people(fitted.facing[has_it]) >= FEWEST_PEOPLE and not is_personal(
             name, attribute.levels
         )
 

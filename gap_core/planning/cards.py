@@ -8,15 +8,11 @@ import numpy as np
 from gap_core.data.tables import Table
 from gap_core.model.fitted_market import FittedMarket
 from gap_core.planning.buyers import buyer_profiles
-from gap_core.planning.constants import CLEAR_WIN, MAIN_ATTRIBUTES, SHOWN_ATTRIBUTES
+from gap_core.planning.constants import MAIN_ATTRIBUTES, SHOWN_ATTRIBUTES
 from gap_core.planning.prose import spelled
 from gap_core.planning.reasons import leverage, main_attributes, neighbours, sensitivities
 from gap_core.planning.sales import sales
 from gap_core.planning.volume import SourceOfVolume, brands_of
-
-
-def beats_ordinary(fitted: FittedMarket, scores: Mapping[str, np.ndarray]) -> np.ndarray:
-    return scores["predicted_share_low"] > CLEAR_WIN * fitted.ordinary_share
 
 
 def describe(
@@ -29,7 +25,7 @@ def describe(
     vectors = model.encode(designs)
     valuations, slopes = model.demand.value(vectors), leverage(fitted, vectors)
     probabilities = simulator.probabilities(valuations)
-    profiles = buyer_profiles(fitted, probabilities.cpu().numpy())
+    profiles = buyer_profiles(fitted, probabilities)
     main = main_attributes(fitted, slopes, SHOWN_ATTRIBUTES)
     shown = [name for name in model.encoders.designs.order if name in main]
     kinds = [name for name in shown if designs.attribute(name).kind == "categorical"][:3]

@@ -25,25 +25,33 @@ class Changes:
     existing: int
     designs: dict[int, Table]  # by place in `ids`: each edited or added design, as a table of one row
     dropped: list[int]
+    originals: dict[
+        int, int
+    ]  # for each edited design, and each that is `based_on` an existing one: that design
 
     @classmethod
     def of(cls, scenario: Scenario, fitted: FittedMarket, gaps: Table) -> Self:
         ids = list(fitted.designs.ids)
         designs: dict[int, Table] = {}
+        originals: dict[int, int] = {}
         dropped = [_find_design(ids, name) for name in scenario.drop]
         for name, values in scenario.edit.items():
             if (index := _find_design(ids, name)) in (*designs, *dropped):
                 raise InputError(f"'{ids[index]}' is changed twice. Edit it once, or drop it.")
             designs[index] = _named(name, fitted.designs.take(np.array([index])), values, fitted)
+            originals[index] = index
         for name, values in scenario.add.items():
             if fold(name) in map(fold, ids):
                 raise InputError(
                     f"'{name}' is added, but a design has that id already. Give it another, or use [edit]."
                 )
             own = {key: value for key, value in values.items() if key != BASED_ON}
-            designs[len(ids)] = _named(name, _base(values.get(BASED_ON), fitted, gaps), own, fitted)
+            base, original = _base(values.get(BASED_ON), fitted, gaps)
+            designs[len(ids)] = _named(name, base, own, fitted)
+            if original is not None:
+                originals[len(ids)] = original
             ids.append(name)
-        return cls(ids, len(fitted.designs.ids), designs, dropped)
+        return cls(ids, len(fitted.designs.ids), designs, dropped, originals)
 
     def kind(self, index: int) -> str:
         if index in self.designs:
@@ -51,14 +59,17 @@ class Changes:
         return "dropped" if index in self.dropped else "none"
 
 
-def _base(based_on: Value | None, fitted: FittedMarket, gaps: Table) -> Table:
+def _base(based_on: Value | None, fitted: FittedMarket, gaps: Table) -> tuple[Table, int | None]:
+    """Return what an added design starts from, and which existing design that is, if any."""
     if based_on is None:
-        return _blank_design(fitted.designs.attributes)
+        return _blank_design(fitted.designs.attributes), None
     index = _find_design(
         [*fitted.designs.ids, *(f"gap-{rank + 1}" for rank in range(gaps.rows))], spell(based_on)
     )
     count = fitted.designs.rows
-    return fitted.designs.take(np.array([index])) if index < count else gaps.take(np.array([index - count]))
+    if index < count:
+        return fitted.designs.take(np.array([index])), index
+    return gaps.take(np.array([index - count])), None
 
 
 def _named(name: str, design: Table, values: Mapping[str, Value], fitted: FittedMarket) -> Table:

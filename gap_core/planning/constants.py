@@ -2,8 +2,9 @@
 
 # --- Claims
 
-# A gap clearly beats an ordinary design if the low end of its interval is this many times that design's share.
-# Without a margin, a market whose designs all sell alike would show gaps.
+# The chance that errors of the model alone carry any of the concepts searched past the low end that a claim uses.
+FALSE_CLAIMS = 0.1
+# That low end of its lift must be above this. Without a margin, a market whose designs all sell alike would show gaps.
 CLEAR_WIN = 1.1
 # A segment with fewer buyers is refused. Its shares would describe a few people, and not a market.
 LEAST_SEGMENT_BUYERS = 20

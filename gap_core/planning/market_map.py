@@ -1,4 +1,4 @@
-"""The points of the report's map: existing designs, feasible concepts with their demand, and the gaps."""
+"""The points of the report's map: the designs on sale, feasible concepts with their demand, and the gaps."""
 
 from typing import Any
 
@@ -46,12 +46,13 @@ def market_map(fitted: FittedMarket, concepts: Concepts) -> dict[str, Any]:
 
     feasible = concepts.feasible.take(np.arange(min(concepts.feasible.rows, _DEMAND_POINTS)))
     feasible = feasible if feasible.rows else landmarks
+    on_sale = fitted.on_sale.nonzero()[:, 0].cpu().numpy()
     gap_shares = fitted.simulator.shares(model.value(concepts.gaps))
     return {
         "axes": [{"attribute": None, "mostly": loadings(each)} for each in components]
         + [{"attribute": name} for name in reals],
-        "designs": layer(fitted.designs, fitted.simulator.current_shares)
-        | {"names": list(fitted.designs.ids)},
+        "designs": layer(fitted.designs.take(on_sale), fitted.simulator.current_shares[on_sale])
+        | {"names": [fitted.designs.ids[index] for index in on_sale]},
         "demand": layer(feasible, demand(feasible)),
         "gaps": layer(concepts.gaps, gap_shares),
     }

@@ -33,6 +33,21 @@ def _share(share: float, low: float, high: float) -> str:
     return f"{share_text(share)} ({share_text(low)} to {share_text(high)})"
 
 
+def _change(row: Mapping[str, Any]) -> str:
+    change, low, high = (100 * row[name] for name in ("share_change", "change_low", "change_high"))
+    return f"{change:+.2f} ({low:+.2f} to {high:+.2f})"
+
+
+def _lift(row: Mapping[str, Any]) -> str:
+    claim = "a clear gap" if row["beats_ordinary"] else "no clear gap"
+    return f"{row['lift']:.1f} times an ordinary design ({row['lift_low']:.1f} to {row['lift_high']:.1f}), {claim}"
+
+
+def _aligned(table: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in table]
+
+
 def trait_text(trait: Mapping[str, Any]) -> str:
     """Describe one way in which a design's buyers differ from the market."""
     if trait["level"] is None:
@@ -48,8 +63,6 @@ def _volume_lines(volume: Mapping[str, Any]) -> list[str]:
         for kind in ("designs", "brands")
         if volume[kind]
     ]
-    if volume["net_gain"] is not None:
-        lines.append(f"  Gain for {volume['own_brand']}, net of its own losses: {volume['net_gain']:.2%}")
     return lines
 
 
@@ -58,9 +71,12 @@ def card_text(card: Mapping[str, Any]) -> str:
     lines = [
         f"{card['rank']}. {card['summary']}",
         f"  Share: {share}{'' if card['feasible'] else '; does not look buildable'}",
+        f"  Lift: {_lift(card)}",
     ]
     lines += [f"  Buyers: {trait_text(trait)}" for trait in card["buyers"]]
-    lines += _volume_lines(card["volume"])
+    lines += _volume_lines(volume := card["volume"])
+    if volume["net_gain"] is not None:
+        lines.append(f"  Gain for {volume['own_brand']}, net of its own losses: {volume['net_gain']:.2%}")
     for neighbour in card["neighbours"]:
         changes = (
             f"{each['attribute']} {spelled(each['gap'])}, not {spelled(each['design'])}"
@@ -82,6 +98,13 @@ def gaps_text(gaps: "pl.DataFrame", attributes: int) -> str:
             f"{rank:2}. {_share(*row[attributes : attributes + 3])}  "
             + ", ".join(f"{name} {spelled(value)}" for name, value in shown)
         )
+        # A user's column of the same name gives ours a prefix, and ours stands later.
+        lines.append(
+            "    "
+            + _lift(
+                {name.replace("designgap_", ""): each for name, each in zip(gaps.columns, row, strict=True)}
+            )
+        )
     return "\n".join(lines) or NO_GAP
 
 
@@ -99,15 +122,32 @@ def simulation_text(simulation: "Simulation") -> str:
             "Change",
             "Share before",
             "Share after (80% interval)",
+            "Points moved",
             *(name.replace("_", " ").capitalize() for name in money),
         ]
     ]
     for row in shown:
         after = _share(row["share_after"], row["share_after_low"], row["share_after_high"])
         amounts = ("" if row[name] is None else f"{row[name]:,.0f}" for name in money)
-        table.append([row["design"], row["change"], share_text(row["share_before"]), after, *amounts])
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    lines = ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in table]
+        table.append(
+            [row["design"], row["change"], share_text(row["share_before"]), after, _change(row), *amounts]
+        )
+    lines = _aligned(table)
+    changed = {row.get("brand") for row in rows if row["change"] != "none"}
+    brands = [
+        [row["brand"], share_text(row["share_before"]), share_text(row["share_after"]), _change(row)]
+        for place, row in enumerate(simulation.brands.to_dicts())
+        if place < _MOVERS or row["brand"] in changed
+    ]
+    if brands:
+        lines += [
+            "",
+            *_aligned([["Brand", "Share before", "Share after", "Points moved (80% interval)"], *brands]),
+        ]
     for name, volume in simulation.volume.items():
-        lines += ["", f"{name} wins {volume.gain:.2%}.", *_volume_lines(volume.summary())]
+        lines += [
+            "",
+            f"{name} wins {volume.gain:.2%}, against the same scenario without it.",
+            *_volume_lines(volume.summary()),
+        ]
     return "\n".join(lines + (["", *simulation.notes] if simulation.notes else []))

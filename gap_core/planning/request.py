@@ -1,10 +1,20 @@
 """A user's words for a search or a segment, checked against the market and put in the search's terms."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from datetime import date
+
+import numpy as np
+import pyarrow as pa
 
 from gap_core.config.settings import SearchSettings, Value
 from gap_core.errors import InputError
+from gap_core.ingest.column import Column
+from gap_core.ingest.periods import read_times, show_period
+from gap_core.ingest.piece import Piece
 from gap_core.ingest.segments import find_attribute, matching_rows, parse_value
+from gap_core.io.numerals import NumberStyle
+from gap_core.io.text import fold, spell
 from gap_core.model.fitted_market import FittedMarket
 from gap_core.planning.constants import LEAST_SEGMENT_BUYERS
 from gap_core.search.concepts import Concepts
@@ -12,10 +22,41 @@ from gap_core.search.gaps import find_gaps
 from gap_core.search.space import Constraints
 
 Segment = Mapping[str, Value | list[Value]]
+Period = float | date | str | None
 
 
 def search_gaps(fitted: FittedMarket, settings: SearchSettings) -> Concepts:
     return find_gaps(fitted, settings, _constraints(fitted, settings))
+
+
+def in_period(fitted: FittedMarket, period: Period) -> FittedMarket:
+    """Return the market of another period than the latest. With "all", each buyer faces that of their own."""
+    if period is None:
+        return fitted
+    if not (name := fitted.roles.period):
+        raise InputError(
+            "A period was asked for, but the market has none. Name its column as `period` in the market file."
+        )
+    text = spell(period)
+    if fold(text) == "all":
+        return replace(fitted, period=None)
+    column = Column(
+        name, [Piece(pa.chunked_array([[text]]), NumberStyle())], lambda _: "The period asked for"
+    )
+    chosen, periods = (
+        float(read_times(column, fitted.roles.period_is_date, end=True)[0]),
+        fitted.buyers.period,
+    )
+    # A period far from the data's is a slip, such as 24 for 2024.
+    is_near = periods.min() - np.ptp(periods) <= chosen <= periods.max() + max(1, np.ptp(periods))
+    if not is_near or not fitted.availability.choice_sets(np.array([chosen]))[1].any():
+        first, last = (
+            show_period(each, fitted.roles.period_is_date) for each in (periods.min(), periods.max())
+        )
+        raise InputError(
+            f"The study knows no market for the {name} '{text}'. Give one from {first} to {last}, or 'all'."
+        )
+    return replace(fitted, period=chosen)
 
 
 def within_segment(fitted: FittedMarket, segment: Segment | None) -> FittedMarket:

@@ -1,12 +1,13 @@
 """Gradient search in the latent space. It reaches gaps, which by definition sampling seldom does."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 from torch.optim.lr_scheduler import LambdaLR
 
-from gap_core.demand.protocol import DemandModel
+from gap_core.demand.utility import Valuations
 from gap_core.encoding.constants import MANY_ATTRIBUTES
 from gap_core.model.distance import DesignDistance
 from gap_core.networks.optimization import adam, descend, group
@@ -19,13 +20,13 @@ from gap_core.search.space import DesignSpace
 @dataclass(frozen=True)
 class Ascent:
     space: DesignSpace
-    demand: DemandModel
+    valued: Callable[[Tensor], Valuations]
     distance: DesignDistance
     objective: Objective
 
     def value(self, designs: Tensor) -> Tensor:
         """Return the cautious log objective [n], less penalties for straining feasibility or copying a design."""
-        valued = self.demand.value_by_attributes(designs)
+        valued = self.valued(designs)
         cautious = replace(valued, constants=valued.constants - constants.PESSIMISM * valued.spread)
         strain = self.space.model.feasibility.strain(designs, self.space.fixed)
         copying = (1 + constants.NOVELTY_MARGIN - self.distance.novelty(designs)).relu().square()

@@ -22,5 +22,10 @@ class Concepts:
     def gaps(self) -> Table:
         return self.accepted.take(self.leaders)
 
+    @property
+    def searched(self) -> int:
+        """How many distinct concepts the gaps are the best of."""
+        return self.counts["distinct"]
+
     def summary(self) -> dict[str, int]:
         return {**self.counts, "accepted": self.accepted.rows, "gaps": len(self.leaders)}

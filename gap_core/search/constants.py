@@ -44,3 +44,5 @@ TETHER = 0.3
 COARSE_VALUES = 20
 # Of the distance between gaps. Peaks nearer to each other than this are the same peak.
 SAME_PEAK = 0.5
+# Distinct concepts are counted up to this many. A claim's margin grows only with the root of the count's logarithm.
+MOST_COUNTED = 1000

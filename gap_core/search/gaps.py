@@ -1,6 +1,7 @@
 """The whole search, from a fitted model to distinct gaps. It samples, climbs, ranks and groups."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor
 
 from gap_core.config.settings import SearchSettings
 from gap_core.demand.choice_simulator import ChoiceSimulator
+from gap_core.demand.utility import Valuations
 from gap_core.errors import InputError
 from gap_core.model.fitted_market import FittedMarket
 from gap_core.networks.repeatability import seeded
@@ -47,7 +49,19 @@ class Search:
             leaders=np.array(leaders, int),
             wanted=self.space.realize(torch.cat([drawn[passed][:KEPT_CONCEPTS], climbed]))[0],
             feasible=self.space.realize(drawn[feasible][:KEPT_CONCEPTS])[0],
-            counts={"sampled": len(drawn), "feasible": int(feasible.sum()), "climbed": len(climbed)},
+            counts={
+                "sampled": len(drawn),
+                "feasible": int(feasible.sum()),
+                "climbed": len(climbed),
+                "distinct": len(
+                    distinct_best(
+                        distance,
+                        torch.cat([climbed, drawn[feasible]]),
+                        constants.MOST_COUNTED,
+                        constants.SAME_PEAK,
+                    )
+                ),
+            },
             why_none="" if leaders else self.why_none(drawn, feasible),
         )
 
@@ -84,17 +98,17 @@ class Search:
         if demand is None or simulator is None:
             return drawn[:0]
         objective = self.objective(simulator).among(constants.ASCENT_BUYERS)
-        ascent = Ascent(self.space, demand, distance, objective)
+        ascent = Ascent(
+            self.space, partial(demand.value_by_attributes, averaged=self.averaged), distance, objective
+        )
         pool = drawn[feasible] if feasible.sum() >= STARTS else drawn
-        ranked = _best_first(pool, objective.log_value(demand.value_by_attributes(pool), pool))
+        ranked = _best_first(pool, objective.log_value(ascent.valued(pool), pool))
         # Half of the starts are the best distinct samples, and the rest are random ones.
         starts = torch.cat([ranked[distinct_best(distance, ranked, STARTS // 2)], pool])[:STARTS]
         peaks = ascent.climb(starts, steps)
         peaks = self.space.realize(torch.cat([peaks, feasibility.repair(peaks, self.space.confine)]))[1]
         peaks = peaks[feasibility.judge(peaks).feasible]
-        new = distance.novelty(peaks) >= 1
-        safe = new & feasibility.is_safe(peaks, self.space.fixed)
-        peaks = peaks[safe if safe.any() else new]
+        peaks = peaks[(distance.novelty(peaks) >= 1) & feasibility.is_safe(peaks, self.space.fixed)]
         if not len(peaks):
             return peaks
         peaks = _best_first(peaks, ascent.value(peaks))
@@ -103,16 +117,14 @@ class Search:
     def rank(self, candidates: Tensor) -> tuple[Tensor, list[int]]:
         """Return the candidates, best first, and the places of those that lead a gap."""
         objective = self.objective(self.fitted.simulator)
-        candidates = _best_first(
-            candidates, objective.log_value(self.fitted.model.demand.value(candidates), candidates)
-        )
+        candidates = _best_first(candidates, objective.log_value(self.valued(candidates), candidates))
         if self.settings.lineup:
             return candidates, self.line_up(candidates, objective.among(SCREENING_BUYERS))
         return candidates, distinct_best(self.fitted.distance, candidates, self.settings.gaps)
 
     def line_up(self, candidates: Tensor, objective: Objective) -> list[int]:
         """Choose each gap as the one that adds the most once those before it are on sale."""
-        distance, valuations = self.fitted.distance, self.fitted.model.demand.value(candidates)
+        distance, valuations = self.fitted.distance, self.valued(candidates)
         leaders, is_open = [0], torch.ones_like(valuations.constants, dtype=torch.bool)
         while len(leaders) < self.settings.gaps:
             last = slice(leaders[-1], leaders[-1] + 1)
@@ -123,6 +135,16 @@ class Search:
             best = objective.log_value(valuations.take(is_open), candidates[is_open]).argmax()
             leaders.append(int(is_open.nonzero()[best]))
         return leaders
+
+    def valued(self, designs: Tensor) -> Valuations:
+        return self.fitted.model.demand.value_by_attributes(designs, self.averaged)
+
+    @property
+    def averaged(self) -> Tensor | None:
+        """The columns that must not decide the ranking. Where the user names the brand, it cannot."""
+        return (
+            None if self.fitted.roles.brand in self.space.constraints.levels else self.fitted.branded_columns
+        )
 
     @property
     def is_constrained(self) -> bool:

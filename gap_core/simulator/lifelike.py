@@ -28,7 +28,7 @@ DESIGN_SCATTER, IDEAL_SCATTER, SEGMENT_REACH = 0.13, 0.1, 0.4
 # Between these, 60% to 85% of second choices stay in the segment, as surveys find for vans, trucks and SUVs.
 FUSSINESS = (6.5, 10.0)
 # It gives buyers' attributes about 0.2 nats of information, as they have in real markets.
-TILT = 0.31
+TILT = 0.36
 RING_RADIUS = 0.85
 
 SIZE_CLASS = Attribute("size_class", "categorical", ("Compact", "Large", "Midsize", "Small"))

@@ -2,10 +2,13 @@
 
 from gap_core.demand.appeal import Appeal, Kernel, Warp
 from gap_core.demand.buyer_tower import BuyerTower
-from gap_core.demand.default import DefaultDemand, DesignValuer, TasteCalibration
+from gap_core.demand.default import DefaultDemand, TasteCalibration
+from gap_core.demand.hidden.tastes import HiddenTastes
+from gap_core.demand.novelty import Novelty
 from gap_core.demand.paper import PaperDemand
 from gap_core.demand.price import HedonicPrice
 from gap_core.demand.utility import KeptValuations, Valuations
+from gap_core.demand.valuer import DesignValuer
 from gap_core.storage.networks import EMBEDDING, LAYOUT, REGRESSIONS, TENSOR, TOWER, VAE
 from gap_core.storage.schema import FLAG, INTEGER, NUMBER, Stored, one_of, optional, schema
 
@@ -16,6 +19,10 @@ VALUATIONS = schema(
     constants=("constants", TENSOR),
     spread=("constant_spreads", TENSOR),
     signature=("copy_signatures", TENSOR),
+    by_type=("hidden_utilities", TENSOR),
+    luck=("luck_spreads", TENSOR),
+    original=("originals", TENSOR),
+    likeness=("likenesses", TENSOR),
 )
 KEPT_VALUATIONS = Stored(
     lambda kept: VALUATIONS.write(kept()), lambda record: KeptValuations(VALUATIONS.read(record))
@@ -50,6 +57,22 @@ PRICE = schema(
     regressions=("regressions", REGRESSIONS),
     column=("column", optional(INTEGER)),
     log_scale=("log_price_per_unit", NUMBER),
+    worth=("worth_of_better", TENSOR),
+)
+HIDDEN_TASTES = schema(
+    HiddenTastes,
+    axes=("axes", TENSOR),
+    ideals=("ideals", TENSOR),
+    weights=("weights", TENSOR),
+    offsets=("offsets", TENSOR),
+    anchors=("nest_anchors", TENSOR),
+    nest_scale=("nest_scale", TENSOR),
+    pull=("nest_pull", TENSOR),
+    trend_scale=("trend_scale", TENSOR),
+    trends=("trends", TENSOR),
+)
+NOVELTY = schema(
+    Novelty, layout=("layout", LAYOUT), only_values=("only_values", TENSOR), variances=("variances", TENSOR)
 )
 VALUER = schema(
     DesignValuer,
@@ -57,6 +80,8 @@ VALUER = schema(
     price=("price", PRICE),
     tower=("tower", TOWER),
     appeal=("appeal", APPEAL),
+    hidden=("hidden_tastes", optional(HIDDEN_TASTES)),
+    novelty=("novelty", optional(NOVELTY)),
     unknown_variance=("variance_if_unknown", TENSOR),
     copy_distance=("copy_distance", NUMBER),
 )
@@ -70,6 +95,7 @@ DEFAULT_DEMAND = schema(
     valuer=("new_designs", VALUER),
     fitted=("existing_designs", KEPT_VALUATIONS),
     explained=("existing_by_attributes", KEPT_VALUATIONS),
+    log_exposure=("log_exposures", TENSOR),
     price_elasticity=("mean_price_slope", NUMBER),
     elasticity_spread=("mean_price_slope_spread", NUMBER),
 )

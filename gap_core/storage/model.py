@@ -30,7 +30,6 @@ THRESHOLDS = schema(
     Thresholds,
     gamma_2=("gamma_2", NUMBER),
     gamma_s=("gamma_s", NUMBER),
-    ordinary_share=("ordinary_share", NUMBER),
 )
 MODEL = schema(
     GapModel,

@@ -17,7 +17,7 @@ from gap_core.storage.bundle import load_bundle, save_bundle
 from gap_core.storage.model import load_model, save_model
 from gap_core.storage.networks import TENSOR
 from gap_core.storage.results_folder import MODEL_FOLDER, check_results_folder
-from gap_core.storage.schema import ARRAY, NUMBER, Stored, optional, schema, sequence
+from gap_core.storage.schema import ARRAY, INTEGER, NUMBER, Stored, optional, schema, sequence
 from gap_core.storage.tables import DESIGNS, ROLES, TABLE
 
 
@@ -26,6 +26,7 @@ class StudyParts(NamedTuple):
     gaps: Table
     gap_shares: Sequence[float]
     market_size: float | None
+    searched: int
 
 
 AVAILABILITY = schema(
@@ -55,6 +56,7 @@ def _study_of(model: GapModel) -> Stored:
         availability=("availability", AVAILABILITY),
         buyers=("buyers", Stored(BUYERS.write, lambda record: BUYERS.read(record).to(model.device))),
         rows=("counted_buyers", ARRAY),
+        period=("period", optional(NUMBER)),
         segment_share=("segment_share", NUMBER),
     )
     return schema(
@@ -63,6 +65,7 @@ def _study_of(model: GapModel) -> Stored:
         gaps=("gaps", TABLE),
         gap_shares=("gap_shares", sequence(NUMBER)),
         market_size=("market_size", optional(NUMBER)),
+        searched=("distinct_concepts", INTEGER),
     )
 
 

@@ -12,6 +12,8 @@ from gap_core.data.designs import Designs
 from gap_core.data.offers import Offers
 from gap_core.storage.schema import COLUMN, Migration, Record
 
+_DISTINCT_CONCEPTS = 200  # They were not counted. This is about what a search finds.
+
 
 def _market(old: Record) -> Record:
     attributes, ids, bought = old["design_attributes"], old["design_ids"], old["choice"]
@@ -80,6 +82,7 @@ def _feasibility(old: Record) -> Record:
 
 def _concepts(stored: Record) -> Record:
     old = _plain(stored, stored)
+    old["counts"] |= {"distinct": _DISTINCT_CONCEPTS}
     return {"why_none": ""} | old | {name: _table(old[name]) for name in ("accepted", "wanted", "feasible")}
 
 
@@ -111,9 +114,10 @@ def _study(stored: Record) -> Record:
             "hold_out_tastes": tastes(panel["scout_features"]) if has_price else None,
         },
         "counted_buyers": arena["rows"],
+        "period": float(panel["period"][arena["rows"]].max()),
         "segment_share": arena["segment_share"],
     }
-    return {"market": market, "gaps": _table(old["gaps"])} | {
+    return {"market": market, "gaps": _table(old["gaps"]), "distinct_concepts": _DISTINCT_CONCEPTS} | {
         name: old[name] for name in ("gap_shares", "market_size")
     }
 
@@ -202,7 +206,14 @@ def _regressions(old: Record) -> Record:
 def _valuations(old: Record, has_price: bool) -> Record:
     vectors, premiums = _without_price(old["vectors"], has_price)
     kept = _renamed(old, constants="constants", constant_spreads="spread", copy_signatures="signature")
-    return {"vectors": vectors, "price_premiums": premiums} | kept
+    zeros = np.zeros_like(old["constants"])
+    # Nothing in this version had hidden tastes, and nothing that was kept was a copy.
+    alone = {
+        "hidden_utilities": zeros[:, None, None],
+        "originals": np.full(len(zeros), -1),
+        "likenesses": zeros,
+    }
+    return {"vectors": vectors, "price_premiums": premiums, "luck_spreads": zeros} | alone | kept
 
 
 def _buyer_tower(old: Record, has_price: bool) -> Record:
@@ -234,6 +245,7 @@ def _default_demand(buyers: Record, demand: Record) -> Record:
         "regressions": _regressions(inputs["regressions"]),
         "column": int(inputs["price"].argmax()) if inputs["price"].any() else None,
         "log_price_per_unit": inputs["log_price_scale"],
+        "worth_of_better": np.zeros(len(inputs["price"]), np.float32),
     }
     return {
         "kind": "default",
@@ -244,11 +256,14 @@ def _default_demand(buyers: Record, demand: Record) -> Record:
             "price": price,
             "tower": _tower(demand["tower"]),
             "appeal": _appeal(demand["appeal"]),
+            "hidden_tastes": None,
+            "novelty": None,
             "variance_if_unknown": demand["unknown_variance"],
             "copy_distance": demand["copy_distance"],
         },
         "existing_designs": _valuations(demand["existing"], has_price=True),
         "existing_by_attributes": _valuations(demand["explained"], has_price=True),
+        "log_exposures": np.zeros_like(demand["existing"]["constants"]),
         "mean_price_slope": demand["price_elasticity"],
         "mean_price_slope_spread": demand["elasticity_spread"],
     }

@@ -1,0 +1,120 @@
+"""How right the gaps and the substitution are in lifelike simulated markets, where the truth is known."""
+
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import torch
+
+from benchmarks.common import print_table
+from gap_core import run_study
+from gap_core.model.fitted_market import FittedMarket
+from gap_core.simulator.lifelike import FORMS, LUCK_SPREAD, Form, simulate_lifelike_market
+
+MARKETS = 10  # of each form with a gap, and as many without
+FIRST_SEED = 3000  # the defaults were developed on seeds below 100
+
+
+class Trial(NamedTuple):
+    form: Form
+    seed: int
+    gap: Literal["inside", "edge"] | None
+    second_choices: bool
+
+
+def diversion(fitted: FittedMarket) -> np.ndarray:
+    """Return [D, D]: the part of each design's buyers who move to each other design when it is dropped."""
+    simulator, weight = fitted.simulator, fitted.simulator.population.weight
+    blocks = ((weight[block], utility.double().softmax(1)) for block, utility in simulator.utilities())
+    moved = torch.stack([(each / (1 - each + 1e-12) * part[:, None]).T @ each for part, each in blocks]).sum(
+        0
+    )
+    moved.fill_diagonal_(0)
+    return (moved / moved.sum(1, keepdim=True)).numpy()
+
+
+def measure(trial: Trial) -> dict[str, Any]:
+    torch.set_num_threads(1)
+    world = simulate_lifelike_market(
+        trial.form, trial.seed, gap=trial.gap, second_choices=trial.second_choices
+    )
+    results = run_study(world.market, device="cpu")
+    gaps, sales = results.study.gaps, world.market.sales()
+    misplaced = np.abs(diversion(results.study.fitted) - world.true_diversion()).sum(1) / 2
+    figures = {
+        "misplaced": float(misplaced @ sales / sales.sum()),
+        "any_claim": results.gaps["beats_ordinary"].any(),
+        "gaps": gaps.rows,
+        "broken": int(np.sum(~world.is_buildable(gaps))),
+    }
+    if not gaps.rows:
+        return figures
+    top, luck = results.gaps.row(0, named=True), LUCK_SPREAD * np.random.default_rng(trial.seed).normal()
+    truth, outcome = (float(world.true_shares(gaps, each)[0]) for each in (0.0, luck))
+    found, low, high = (
+        world.in_missing_segment(gaps)[0],
+        top["predicted_share_low"],
+        top["predicted_share_high"],
+    )
+    return figures | {
+        "found": found,
+        "claimed": found and top["beats_ordinary"],
+        "covered": low <= truth <= high,
+        "covered_with_luck": low <= outcome <= high,
+        "ratio": top["predicted_share"] / truth,
+    }
+
+
+def trials(first_seed: int = FIRST_SEED, markets: int = MARKETS) -> Iterator[Trial]:
+    for second_choices in (False, True):
+        for form in FORMS:
+            for number in range(markets):
+                yield Trial(form, first_seed + number, "edge" if number % 2 else "inside", second_choices)
+                yield Trial(form, first_seed + markets + number, None, second_choices)
+
+
+def column(runs: dict[Trial, dict[str, Any]]) -> dict[str, str]:
+    with_gap, without = (
+        [each for trial, each in runs.items() if bool(trial.gap) == has] for has in (True, False)
+    )
+
+    def count(name: str, among: list[dict[str, Any]]) -> str:
+        return f"{sum(bool(each.get(name)) for each in among)} of {len(among)}"
+
+    errors = np.log([each["ratio"] for each in with_gap if "ratio" in each])
+    broken, gaps = (sum(each[name] for each in runs.values()) for name in ("broken", "gaps"))
+    return {
+        "The top gap lies in the missing segment": count("found", with_gap),
+        "It lies there, and is claimed": count("claimed", with_gap),
+        "Markets with no gap that get a claim": count("any_claim", without),
+        "The top gap's true share is in its 80% interval": count("covered", with_gap),
+        "The same, with luck drawn for it": count("covered_with_luck", with_gap),
+        "Median factor by which its share is off": f"{np.exp(np.median(np.abs(errors))):.2f}",
+        "Median of its predicted over its true share": f"{np.exp(np.median(errors)):.2f}",
+        "A dropped design's buyers sent to the wrong design": f"{np.mean([each['misplaced'] for each in runs.values()]):.3f}",
+        "Gaps that break a relation or have the wrong label": f"{broken} of {gaps}",
+    }
+
+
+def print_tables(runs: dict[Trial, dict[str, Any]]) -> None:
+    for second_choices, title in ((False, "First choices only"), (True, "With second choices")):
+        columns = [
+            column(
+                {
+                    key: each
+                    for key, each in runs.items()
+                    if (key.form, key.second_choices) == (form, second_choices)
+                }
+            )
+            for form in FORMS
+        ]
+        rows = ([label, *(each[label] for each in columns)] for label in columns[0])
+        print_table(f"Lifelike simulated markets: {title.lower()}", ["Measure", *FORMS], rows)
+
+
+def lifelike() -> None:
+    # Studies this small gain little from a second thread, so two run side by side.
+    with ProcessPoolExecutor(2, get_context("spawn")) as pool:
+        print_tables(dict(zip(trials(), pool.map(measure, trials()), strict=True)))

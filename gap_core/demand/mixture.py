@@ -1,0 +1,67 @@
+"""Joins hidden types to observed buyers.
+
+A buyer's chance of a type is that of the designs they are likely to buy: `w_im = sum_j P_ij q(m | j)`. A buyer of
+that type adds `log q(m | j)` to each design's utility. Summed over the types, that gives back the towers' own `P_ij`,
+so hidden tastes change who switches to what, and cost nothing in how well purchases are predicted.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gap_core.demand.hidden.constants import MOST_DRAWN_FROM, TYPED_BUYERS
+from gap_core.demand.lineup import Lineup
+from gap_core.demand.population import Population, spaced_draws
+from gap_core.demand.utility import Valuations, utilities
+from gap_core.networks.device import blocks
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """With one type, there are no hidden tastes, and every method gives the plain logit's answer."""
+
+    existing: Valuations
+    log_exposure: Tensor | float = 0.0  # [D]: the part of all purchases for which each design was on offer
+
+    @property
+    def is_plain(self) -> bool:
+        return self.existing.types == 1
+
+    def type_chances(self, at_list_prices: Tensor) -> Tensor:
+        """Return each buyer's chance of each type [C, types], given their utilities for the existing designs."""
+        bought = (at_list_prices + self.log_exposure).softmax(1)
+        return bought @ self.existing.type_odds / self.existing.by_type.shape[1]
+
+    def log_probabilities(self, chances: Tensor, offered: Tensor, designs: Valuations) -> Tensor:
+        """Return the log of each buyer's chance of each design [C, n], given their utilities for what is `offered`."""
+        odds = offered.softmax(1)
+        factors = (chances / (odds @ designs.type_odds).clamp(min=1e-30)) @ designs.type_odds.T
+        return offered.log_softmax(1) + factors.clamp(min=1e-30).log()
+
+    def predictions(self, population: Population, lineup: Lineup) -> Iterator[tuple[slice, Tensor]]:
+        """Yield blocks of buyers, each with its log probabilities [buyers, n] summed over every type."""
+        for block, offered in population.utilities(lineup.designs, lineup.choice_sets):
+            if self.is_plain:
+                yield block, offered.log_softmax(1)
+            else:
+                chances = self.type_chances(utilities(population.tastes.take(block), self.existing))
+                yield block, self.log_probabilities(chances, offered, lineup.designs)
+
+    def typed(self, population: Population) -> Population:
+        """Return pairs of a buyer and a type that stand for this population, in the order of the types."""
+        if self.is_plain:
+            return population
+        few, device = population.sample(MOST_DRAWN_FROM), population.weight.device
+        masses = np.empty((self.existing.types, len(few)), np.float32)
+        for block in blocks(len(few), len(self.existing), device):
+            chances = self.type_chances(utilities(few.tastes.take(block), self.existing))
+            masses[:, block] = (chances.T * few.weight[block]).cpu().numpy()
+        hidden_type, rows = (
+            torch.as_tensor(each, device=device)
+            for each in np.divmod(spaced_draws(masses.reshape(-1), TYPED_BUYERS), len(few))
+        )
+        weight = few.weight.new_full((TYPED_BUYERS,), 1 / TYPED_BUYERS)
+        return Population(few.tastes.take(rows), weight, few.choice_set[rows], few.buyer[rows], hidden_type)
