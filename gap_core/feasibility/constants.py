@@ -62,6 +62,42 @@ FAR_OUTSIDE = 0.5
 TIE_BY_CHANCE, TIE_RATIO = 0.2, 4
 # Ties are not sought among more levels, because the cost grows with their square.
 MOST_PAIRED_LEVELS = 1000
+# A pair of tied levels is an oddity if one design has it, or at most this share of those that mixing would give it.
+ODD_PAIR_SHARE = 0.125
+
+# --- Labels, and the ranges that go with levels. Distances are in standard deviations of the real.
+
+# The ranges that a market with none may be given by luck, however many pairs of a level and a real it has.
+FALSE_RANGES = 0.1
+# Only the reals that a level shifts most are examined, which bounds the cost in a wide table.
+REALS_PER_LEVEL = 5
+# Of the designs that are not at a label's commonest level: so many may be slips, or lie across a fuzzy border.
+LABEL_EXCEPTIONS = 0.2
+# A rival is another real that tells the label with at most this multiple of the exceptions. One may be the same
+# quantity measured another way.
+RIVAL_RATIO, MOST_RIVALS = 2.0, 1
+# A handful of extreme designs stand apart without any rule. It takes this many outside the commonest level to
+# show a label, and more before it is held against a user's design.
+LEAST_LABELLED, LEAST_EXACTLY_LABELLED = 8, 15
+# Between two levels' designs nobody knows an exact label, so concepts keep out. Of a wider void they avoid only this
+# much, in the middle, since the void may be the gap.
+DOUBTFUL_WIDTH = 0.7
+# A user's design contradicts an exact label only this far among another level's designs, which forgives rounding.
+PLAIN_MARGIN = 0.1
+# This share of a level's designs is left out of each end of its loose range, so that an odd one cannot stretch it.
+ODD_SHARE = 0.05
+# A concept may take a level this far beyond its loose range, since a gap may be an SUV thriftier than any so far.
+LOOSE_MARGIN = 1.0
+
+# --- Stacks of options
+
+# An option is a level with at most this share of its attribute's commonest level's designs. An attribute with
+# more levels names kinds of design, such as brands or bodies, all of which are rare.
+OPTION_RARITY, OPTION_LEVELS = 0.5, 4
+# So many options may meet with no precedent, as an untried pair may be the gap.
+FREE_OPTIONS = 2
+# A concept's stack may be as far from a precedent as those of this share of the designs are from the others'.
+STACK_QUANTILE = 0.8
 
 # --- What the default proposes
 
@@ -73,5 +109,13 @@ REPAIR_ROUNDS, REPAIR_STEP, TOLERATED_RESIDUAL, TOLERATED_SURPRISE = 5, 0.7, 1.0
 SAFE_MARGIN = 0.5
 # The ascent keeps this far inside the threshold, so that rounding a concept does not carry it across.
 THRESHOLD_MARGIN = 0.15
-# In units of log share: what the ascent pays for a unit of surprise in a level, and for a pair of tied levels.
+# In units of log share: what the ascent pays for a unit of surprise in a level, and for a level that clashes.
 ODD_LEVEL_COST, CLASH_COST = 0.5, 1.0
+# A real that lies a standard deviation outside its level's range counts as so many clashes.
+RANGE_WEIGHT = 2.0
+# Repair moves a real this far inside its label's range, so that rounding does not carry it out again.
+RANGE_INSET = 0.02
+# It moves the real no further than from the middle of a doubtful stretch.
+LONGEST_PUSH = DOUBTFUL_WIDTH / 2 + RANGE_INSET
+# In nats: more than any evidence for a level, and less than the logit by which a constraint fixes one.
+DECISIVE = 100.0

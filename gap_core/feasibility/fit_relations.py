@@ -6,10 +6,12 @@ from torch import Tensor
 from gap_core.config.settings import ModelSettings
 from gap_core.encoding.layout import DesignLayout
 from gap_core.feasibility.constants import LEAST_TAIL, LOGIT_SLOPES, PASS_RATE, TAIL_MULTIPLES, TAIL_QUANTILE
+from gap_core.feasibility.fit_ranges import fit_ranges
 from gap_core.feasibility.fit_regressions import fit_regressions
 from gap_core.feasibility.fit_vae import fit_vae
 from gap_core.feasibility.pairings import Pairings
 from gap_core.feasibility.relations import Relations, RelationsTest
+from gap_core.feasibility.stacks import Stacks
 from gap_core.feasibility.student import student_scale
 
 
@@ -37,6 +39,8 @@ def fit_relations_test(
         vae,
         relations,
         Pairings.of(layout, designs),
+        fit_ranges(layout, designs),
+        Stacks.of(layout, designs),
         low=filled[:, :reals].amin(0),
         high=filled[:, :reals].amax(0),
         residual_limit=_residual_limits(residuals.abs()),

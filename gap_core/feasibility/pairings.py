@@ -8,14 +8,15 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from gap_core.encoding.layout import DesignLayout
-from gap_core.feasibility.constants import MOST_PAIRED_LEVELS, TIE_BY_CHANCE, TIE_RATIO
+from gap_core.feasibility.constants import MOST_PAIRED_LEVELS, ODD_PAIR_SHARE, TIE_BY_CHANCE, TIE_RATIO
+from gap_core.feasibility.levels import is_among, level_owners, levels_of
 from gap_core.networks.buffers import optional_buffer
 
 
 class Pairings(nn.Module):
     """Two attributes are tied if mixing them at random would often give a new pair, yet real designs seldom do.
 
-    A new pair of tied attributes is not proposed, while any other new pair may be the very gap. A tie is strict
+    A new or odd pair of tied attributes is not proposed, while any other may be the very gap. A tie is strict
     if no design has ever been an exception, and a new pair is then not feasible either.
     """
 
@@ -27,10 +28,10 @@ class Pairings(nn.Module):
 
     @classmethod
     def of(cls, layout: DesignLayout, designs: Tensor) -> Self:
-        owner = _owner(layout)
+        owner = level_owners(layout)
         if len(owner) > MOST_PAIRED_LEVELS:
             return cls(layout, None, None)
-        levels = _levels(layout, designs)
+        levels = levels_of(layout, designs)
         member = functional.one_hot(owner, len(layout.subjective)).float()
         together, counts = levels.T @ levels, levels.sum(0)
         never = (together == 0) & (owner[:, None] != owner)
@@ -39,35 +40,33 @@ class Pairings(nn.Module):
         once = (together == 1) & (counts[:, None] > 1) & (counts > 1)
         exceptions = member.T @ once.float() @ member
         tied = (by_chance >= TIE_BY_CHANCE) & (by_chance >= TIE_RATIO * (exceptions + 1) / len(designs))
-        forbidden, strict = (never & each[owner][:, owner] for each in (tied, tied & (exceptions == 0)))
+        # A pair that rests on an odd design or two is no precedent, unless one of its levels has no better partner.
+        by_attribute = owner.expand_as(together)
+        usual = together.new_zeros(len(owner), member.shape[1]).scatter_reduce(
+            1, by_attribute, together, "amax"
+        )
+        has_better = together < usual[:, owner]
+        rare = together <= (ODD_PAIR_SHARE * counts[:, None] * counts / len(designs)).clamp(min=1)
+        forbidden = (never | rare & has_better & has_better.T) & tied[owner][:, owner]
+        strict = never & (tied & (exceptions == 0))[owner][:, owner]
         return cls(layout, *(each if each.any() else None for each in (forbidden, strict)))
 
-    def clashes(self, designs: Tensor, fixed: Sequence[int] = ()) -> Tensor:
-        """Count each design's forbidden pairs, apart from those among the `fixed` attributes. It is differentiable."""
+    def objections(self, designs: Tensor, fixed: Sequence[int] = ()) -> Tensor:
+        """Count the forbidden pairs that each level would be in [n, levels], apart from those among `fixed` ones."""
         pairs = self.forbidden
         if pairs is not None and fixed:
-            owner = _owner(self.layout)
-            is_fixed = torch.isin(owner, owner.new_tensor(fixed))
+            is_fixed = is_among(level_owners(self.layout), fixed)
             pairs = pairs & ~(is_fixed[:, None] & is_fixed)
-        return self._count(designs, pairs)
+        return self._partners(designs, pairs)
+
+    def clashes(self, designs: Tensor, fixed: Sequence[int] = ()) -> Tensor:
+        """Count each design's forbidden pairs. It is differentiable."""
+        return (self.objections(designs, fixed) * levels_of(self.layout, designs)).sum(1) / 2
 
     def contradictory(self, designs: Tensor) -> Tensor:
         """Return which designs break a strict tie, as bool [n]."""
-        return self._count(designs, self.strict) > 0
+        return (self._partners(designs, self.strict) * levels_of(self.layout, designs)).sum(1) > 0
 
-    def _count(self, designs: Tensor, pairs: Tensor | None) -> Tensor:
-        if pairs is None:
-            return designs.new_zeros(len(designs))
-        levels = _levels(self.layout, designs)
-        return (levels @ pairs.to(levels) * levels).sum(1) / 2
-
-
-def _levels(layout: DesignLayout, designs: Tensor) -> Tensor:
-    """The discrete columns, then one for each binary being false. An unknown value is at no level."""
-    _, binaries, categories = layout.split(designs)
-    return torch.cat([binaries, categories, 1 - binaries], 1).nan_to_num()
-
-
-def _owner(layout: DesignLayout) -> Tensor:
-    _, binaries, categories = layout.split(layout.owner)
-    return torch.cat([binaries, categories, binaries])
+    def _partners(self, designs: Tensor, pairs: Tensor | None) -> Tensor:
+        levels = levels_of(self.layout, designs)
+        return torch.zeros_like(levels) if pairs is None else levels @ pairs.to(levels)

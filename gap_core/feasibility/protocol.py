@@ -17,7 +17,7 @@ class FeasibilityModel(Protocol):
     """An `nn.Module` that knows which designs could be built.
 
     `designs` are encoded [n, W], and may have missing values. `fixed` lists the attributes that the user has
-    held at a level: they may go together, however unusual that is.
+    held at a level or within a range: they may go together, however unusual that is.
     """
 
     @property

@@ -13,9 +13,12 @@ from torch.nn import functional
 
 from gap_core.encoding.layout import DesignLayout
 from gap_core.feasibility import constants
+from gap_core.feasibility.levels import as_logits, level_owners, levels_of
 from gap_core.feasibility.pairings import Pairings
 from gap_core.feasibility.protocol import Judgement
+from gap_core.feasibility.ranges import Ranges
 from gap_core.feasibility.regressions import Regressions
+from gap_core.feasibility.stacks import Stacks
 from gap_core.feasibility.student import student_nll
 from gap_core.feasibility.vae import DesignVae
 from gap_core.networks.buffers import number_buffer
@@ -81,13 +84,16 @@ class RelationsTest(nn.Module):
         vae: DesignVae,
         relations: Relations,
         pairings: Pairings,
+        ranges: Ranges,
+        stacks: Stacks,
         low: Tensor,
         high: Tensor,
         residual_limit: Tensor,
         threshold: float,
     ) -> None:
         super().__init__()
-        self.vae, self.relations, self.pairings = vae, relations, pairings
+        self.vae, self.relations = vae, relations
+        self.pairings, self.ranges, self.stacks = pairings, ranges, stacks
         self.low, self.high = nn.Buffer(low), nn.Buffer(high)  # [reals]: the market's range
         self.residual_limit = nn.Buffer(residual_limit)  # [reals]
         self.threshold = number_buffer(threshold)  # on the total surprise
@@ -100,14 +106,18 @@ class RelationsTest(nn.Module):
             | (values < self.low - margin)
             | (values > self.high + margin)
         )
-        sound = ~broken.any(1) & ~self.pairings.contradictory(designs)
+        sound = (
+            ~broken.any(1)
+            & ~self.pairings.contradictory(designs)
+            & ~self.ranges.contradictions(designs).any(1)
+        )
         return Judgement(surprise.sum(1), (surprise.sum(1) <= self.threshold) & sound)
 
     def complete(self, designs: Tensor) -> Tensor:
         return self.relations.regressions.complete(designs)
 
     def misfit(self, designs: Tensor) -> Tensor:
-        return self.relations(designs).by_attribute
+        return self.relations(designs).by_attribute + constants.DECISIVE * self.ranges.contradictions(designs)
 
     def draw_codes(self, count: int, existing: Tensor) -> Tensor:
         """So few designs do not fill the prior. Codes drawn around theirs are as varied as the market is."""
@@ -122,18 +132,24 @@ class RelationsTest(nn.Module):
         for _ in range(constants.REPAIR_ROUNDS):
             predictions = relations.regressions(designs)
             surprise, residuals = relations.given(designs, predictions)
-            implied = layout.sample(confine(relations.implied(predictions)))
+            objected = (self._objections(designs) > 0).to(designs)
+            implied = layout.sample(
+                confine(relations.implied(predictions) - constants.DECISIVE * as_logits(layout, objected))
+            )
+            surprise = surprise.index_add(
+                1, level_owners(layout), constants.DECISIVE * objected * levels_of(layout, designs)
+            )
             # Only some levels change at a time, or two attributes at odds would swap sides for ever.
             step = ((surprise > constants.TOLERATED_SURPRISE) & (torch.rand_like(surprise) < 0.5)).float()
             step[:, : layout.reals] = constants.REPAIR_STEP * (
                 1 - tolerated / residuals.abs().clamp(min=tolerated)
             )
-            designs = torch.lerp(designs, implied, step[:, layout.owner])
+            designs = self.ranges.relabel(torch.lerp(designs, implied, step[:, layout.owner]), confine)
         return designs
 
     def is_safe(self, designs: Tensor, fixed: Sequence[int]) -> Tensor:
         within = self.relations(designs).residuals.abs() <= constants.SAFE_MARGIN * self.residual_limit
-        return within.all(1) & (self.pairings.clashes(designs, fixed) == 0)
+        return within.all(1) & (self._incoherence(designs, fixed) == 0)
 
     def strain(self, designs: Tensor, fixed: Sequence[int]) -> Tensor:
         surprise, residuals = self.relations.given(designs, self.relations.regressions(designs))
@@ -142,5 +158,17 @@ class RelationsTest(nn.Module):
             (residuals.abs() - constants.TOLERATED_RESIDUAL).relu().square().sum(1)
             + constants.ODD_LEVEL_COST * odd_levels
             + (surprise.sum(1) - (1 - constants.THRESHOLD_MARGIN) * self.threshold).relu()
-            + constants.CLASH_COST * self.pairings.clashes(designs, fixed)
+            + constants.CLASH_COST * self._incoherence(designs, fixed)
         )
+
+    def _objections(self, designs: Tensor, fixed: Sequence[int] = ()) -> Tensor:
+        """Return how badly each level would agree with the rest of each design [n, levels]. Zero is agreement."""
+        # A pair is met from both of its levels.
+        return (
+            self.pairings.objections(designs, fixed) / 2
+            + constants.RANGE_WEIGHT * self.ranges.objections(designs, fixed)
+            + self.stacks.objections(designs, fixed)
+        )
+
+    def _incoherence(self, designs: Tensor, fixed: Sequence[int]) -> Tensor:
+        return (self._objections(designs, fixed) * levels_of(self.relations.layout, designs)).sum(1)

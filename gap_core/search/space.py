@@ -30,7 +30,7 @@ class DesignSpace:
     def __init__(self, model: GapModel, constraints: Constraints) -> None:
         self.model, self.constraints, self.encoder = model, constraints, model.encoders.designs
         self.layout = model.layout
-        self.fixed = [self.encoder.positions[name] for name in constraints.levels]
+        self.fixed = [self.encoder.positions[name] for name in constraints.names]
         self.bounds = np.array([self._bounds(real.attribute.name) for real in self.encoder.reals]).reshape(
             -1, 2
         )

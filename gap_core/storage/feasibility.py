@@ -4,8 +4,10 @@ from pathlib import Path
 
 from gap_core.feasibility.density import DensityTest
 from gap_core.feasibility.pairings import Pairings
+from gap_core.feasibility.ranges import Ranges
 from gap_core.feasibility.relations import Relations, RelationsTest
 from gap_core.feasibility.scores import FeasibilityScores
+from gap_core.feasibility.stacks import Stacks
 from gap_core.storage.bundle import load_bundle, save_bundle
 from gap_core.storage.networks import LAYOUT, REGRESSIONS, TENSOR, VAE
 from gap_core.storage.schema import ARRAY, FIGURES, NUMBER, one_of, optional, schema
@@ -26,11 +28,31 @@ PAIRINGS = schema(
     forbidden=("forbidden", optional(TENSOR)),
     strict=("strict", optional(TENSOR)),
 )
+RANGES = schema(
+    Ranges,
+    layout=("layout", LAYOUT),
+    level=("levels", TENSOR),
+    real=("reals", TENSOR),
+    side=("sides", TENSOR),
+    is_label=("is_label", TENSOR),
+    safe=("safe_edges", TENSOR),
+    lenient=("lenient_edges", TENSOR),
+    limit=("feasible_edges", TENSOR),
+)
+STACKS = schema(
+    Stacks,
+    layout=("layout", LAYOUT),
+    options=("options", TENSOR),
+    precedents=("precedents", TENSOR),
+    allowance=("allowance", NUMBER),
+)
 RELATIONS_TEST = schema(
     RelationsTest,
     vae=("vae", VAE),
     relations=("relations", RELATIONS),
     pairings=("pairings", PAIRINGS),
+    ranges=("ranges", RANGES),
+    stacks=("stacks", STACKS),
     low=("least_values", TENSOR),
     high=("greatest_values", TENSOR),
     residual_limit=("residual_limits", TENSOR),

@@ -260,8 +260,13 @@ def _default_feasibility(old: Record) -> Record:
         marginal_logits="marginal",
         typical_surprises="typical",
     )
+    # Version 1 knew of no ranges and no stacks.
+    indices, edges = np.zeros(0, np.int64), np.zeros(0, np.float32)
+    ranges = dict.fromkeys(("sides", "safe_edges", "lenient_edges", "feasible_edges"), edges)
     return {
         "kind": "default",
+        "ranges": layout | ranges | {"levels": indices, "reals": indices, "is_label": np.zeros(0, bool)},
+        "stacks": layout | {"options": indices, "precedents": np.zeros((1, 0), bool), "allowance": 0.0},
         "relations": relations | layout | {"regressions": _regressions(old["regressions"])},
         "pairings": old["pairings"] | layout,
     } | _renamed(
