@@ -91,6 +91,13 @@ def test_concepts_avoid_a_hidden_threshold_but_not_the_whole_void():
     assert rule.fitted.contradictions(users).any(1).tolist() == [False, True, False]
 
 
+def test_a_trait_that_shifts_several_reals_is_no_label_of_any():
+    rng, electric = np.random.default_rng(0), np.arange(100) < 40
+    reals = {name: 10 * electric + rng.normal(size=100) for name in ("weight", "price", "torque")}
+    ranges = Rule(fit_ranges, **reals, electric=electric).fitted
+    assert len(ranges.level) == 6 and not ranges.is_label.any()
+
+
 def test_independent_attributes_get_no_range():
     rng = np.random.default_rng(0)
     columns = {f"x{index}": rng.normal(size=100) for index in range(100)}
