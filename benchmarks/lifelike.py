@@ -63,6 +63,7 @@ def measure(trial: Trial) -> dict[str, Any]:
         "claimed": found and top["beats_ordinary"],
         "covered": low <= truth <= high,
         "covered_with_luck": low <= outcome <= high,
+        "lift": top["lift"],
         "ratio": top["predicted_share"] / truth,
     }
 
@@ -84,6 +85,7 @@ def column(runs: dict[Trial, dict[str, Any]]) -> dict[str, str]:
         return f"{sum(bool(each.get(name)) for each in among)} of {len(among)}"
 
     errors = np.log([each["ratio"] for each in with_gap if "ratio" in each])
+    misplaced = np.mean([each["misplaced"] for each in runs.values()])
     broken, gaps = (sum(each[name] for each in runs.values()) for name in ("broken", "gaps"))
     return {
         "The top gap lies in the missing segment": count("found", with_gap),
@@ -93,7 +95,7 @@ def column(runs: dict[Trial, dict[str, Any]]) -> dict[str, str]:
         "The same, with luck drawn for it": count("covered_with_luck", with_gap),
         "Median factor by which its share is off": f"{np.exp(np.median(np.abs(errors))):.2f}",
         "Median of its predicted over its true share": f"{np.exp(np.median(errors)):.2f}",
-        "A dropped design's buyers sent to the wrong design": f"{np.mean([each['misplaced'] for each in runs.values()]):.3f}",
+        "A dropped design's buyers sent to the wrong design": f"{misplaced:.3f}",
         "Gaps that break a relation or have the wrong label": f"{broken} of {gaps}",
     }
 

@@ -110,7 +110,23 @@ class Calibration:
         )
         kept = KeptValuations(fitted), KeptValuations(valuer(data.designs))
         buyers = self.towers.buyer_tower
-        return DefaultDemand(buyers, calibration, valuer, *kept, log_exposure, elasticity, slope_spread)
+        return DefaultDemand(
+            buyers,
+            calibration,
+            valuer,
+            *kept,
+            log_exposure,
+            elasticity,
+            *self._own_elasticity(elasticity, slope_spread, information),
+        )
+
+    def _own_elasticity(self, between: float, spread: float, information: float) -> tuple[float, float]:
+        """Return the slope for a change in one design's own price, and its spread. It is at least as steep as `between`."""
+        if self.data.price is None:
+            return between, spread
+        prior = constants.OWN_ELASTICITY_SPREAD**-2
+        mean = (constants.OWN_ELASTICITY_MEAN * prior + self.mean_slope * information) / (prior + information)
+        return min(mean, between), (prior + information) ** -0.5
 
     def _matching_sales(self, designs: Valuations, buyers: Callable[[Valuations], Population]) -> Valuations:
         """Adjust the constants until predicted shares are the actual ones. This is Berry's contraction."""

@@ -75,9 +75,12 @@ DECISIVE_IMPORTANCE = 0.1
 
 # --- Price
 
-# The prior on the average buyer's utility per unit of log price. Unseen quality biases the data towards zero, so
-# the prior says that demand is somewhat elastic, and leaves the data room to move it.
+# The prior on how the average buyer's utility falls from one design to a dearer one, per unit of log price. It is
+# mild, because dearer designs are also better in ways that the table does not show.
 ELASTICITY_MEAN, ELASTICITY_SPREAD = -1.5, 1.0
+# The prior on the same when one design's own price changes, and so its unseen quality does not. A firm that prices
+# well faces minus one over its margin, so this is a margin of a fifth to a third. Studies of cars find -6 to -9.
+OWN_ELASTICITY_MEAN, OWN_ELASTICITY_SPREAD = -4.0, 1.3
 # In log price, for a standard deviation of an attribute under `[better]`. The first is the least that it is worth,
 # whatever the market charges for it. The second stands in where there are no prices, and the slope then scales it.
 LEAST_WORTH, UNPRICED_WORTH = 0.02, 0.2

@@ -42,6 +42,7 @@ class DefaultDemand(nn.Module):
         explained: KeptValuations,
         log_exposure: Tensor,
         price_elasticity: float,
+        own_elasticity: float,
         elasticity_spread: float,
     ) -> None:
         super().__init__()
@@ -50,6 +51,8 @@ class DefaultDemand(nn.Module):
         self.explained = explained  # the same designs as their attributes alone would have them
         self.log_exposure = nn.Buffer(log_exposure)
         self.price_elasticity = number_buffer(price_elasticity)  # the average buyer's price slope
+        # The same for a version of an existing design. There, a higher price is no sign of unseen quality.
+        self.own_elasticity = number_buffer(own_elasticity)
         self.elasticity_spread = number_buffer(elasticity_spread)
 
     def tastes(self, buyers: BuyerInputs) -> Tastes:
@@ -93,11 +96,14 @@ class DefaultDemand(nn.Module):
         """Give new designs this part [n] of what attributes leave unexplained in their originals."""
         fitted, explained = self.fitted().take(new.original), self.explained().take(new.original)
         price_change = new.price_premiums - part * fitted.price_premiums
+        repriced = (self.own_elasticity - self.price_elasticity) * (
+            new.price_premiums - fitted.price_premiums
+        )
         variance = new.spread**2 * (1 - part**2) + (part * fitted.spread) ** 2
         return replace(
             new,
             vectors=new.vectors + part[:, None] * (fitted.vectors - explained.vectors),
-            constants=new.constants + part * (fitted.constants - explained.constants),
+            constants=new.constants + part * (fitted.constants - explained.constants + repriced),
             by_type=new.by_type + part[:, None, None] * (fitted.by_type - explained.by_type),
             spread=(variance + (price_change * self.elasticity_spread) ** 2).sqrt(),
             luck=new.luck * (1 - part**2).sqrt(),

@@ -34,7 +34,7 @@ class TrainingData:
     designs: Tensor  # [D, W]
     validation_designs: Tensor
     price: str | None  # the name of the designs' attribute that is their price
-    brand: str | None
+    brand: int | None  # the number of the attribute that is their brand
     better: Mapping[str, int]
 
     @classmethod
@@ -60,7 +60,7 @@ class TrainingData:
             encoded(existing),
             encoded(split.designs(Side.VALIDATION)),
             market.roles.price,
-            market.roles.brand,
+            encoders.designs.positions.get(market.roles.brand or ""),
             market.roles.better,
         )
 
@@ -71,4 +71,4 @@ class TrainingData:
     @property
     def brand_columns(self) -> Tensor:
         """Bool [W]."""
-        return self.layout.owner == self.encoders.designs.positions.get(self.brand or "", -1)
+        return self.layout.owner == (-1 if self.brand is None else self.brand)

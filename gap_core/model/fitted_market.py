@@ -18,7 +18,7 @@ from gap_core.demand.lineup import Lineup
 from gap_core.demand.population import Population
 from gap_core.demand.protocol import DemandModel
 from gap_core.demand.utility import Tastes, Valuations
-from gap_core.model.brands import branded_columns
+from gap_core.encoding.brands import branded_columns
 from gap_core.model.buyer_sample import BuyerSample
 from gap_core.model.constants import ORDINARY_DESIGNS, PERIOD_BUYERS
 from gap_core.model.distance import DesignDistance
@@ -88,7 +88,10 @@ class FittedMarket:
 
     @cached_property
     def branded_columns(self) -> Tensor:
-        return branded_columns(self.model, self.roles.brand)
+        model = self.model
+        return branded_columns(
+            model.layout, model.designs, model.encoders.designs.positions.get(self.roles.brand or "")
+        )
 
     def unbranded(self, designs: Tensor) -> Valuations:
         """Value encoded designs by their attributes, as if the market's average brand made them."""

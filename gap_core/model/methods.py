@@ -65,7 +65,8 @@ def _fit_default(data: TrainingData, settings: ModelSettings) -> Fit:
         "further_training": further,
     }
     if data.price is not None:
-        training["price_elasticity"] = float(demand.price_elasticity)
+        training["price_elasticity"] = float(demand.own_elasticity)
+        training["price_slope_between_designs"] = float(demand.price_elasticity)
         training["elasticity_spread"] = float(demand.elasticity_spread)
     if hidden:
         training["substitution"] = hidden.figures

@@ -41,7 +41,7 @@ class Search:
         distance = self.fitted.distance
         drawn, feasible, passed = self.sample()
         climbed = self.climb(drawn, feasible)
-        candidates = torch.cat([drawn[passed & (distance.novelty(drawn) >= 1)], climbed])
+        candidates = torch.cat([drawn[passed][self.is_new(drawn[passed])], climbed])
         candidates, leaders = self.rank(candidates) if len(candidates) else (candidates, [])
         return Concepts(
             accepted=self.space.realize(candidates)[0],
@@ -107,12 +107,36 @@ class Search:
         starts = torch.cat([ranked[distinct_best(distance, ranked, STARTS // 2)], pool])[:STARTS]
         peaks = ascent.climb(starts, steps)
         peaks = self.space.realize(torch.cat([peaks, feasibility.repair(peaks, self.space.confine)]))[1]
-        peaks = peaks[feasibility.judge(peaks).feasible]
-        peaks = peaks[(distance.novelty(peaks) >= 1) & feasibility.is_safe(peaks, self.space.fixed)]
+        rebranded = self.rebranded(peaks)
+        peaks = torch.where(self.is_proposable(rebranded)[:, None], rebranded, peaks)
+        peaks = peaks[self.is_proposable(peaks)]
         if not len(peaks):
             return peaks
         peaks = _best_first(peaks, ascent.value(peaks))
         return peaks[distinct_best(distance, peaks, len(peaks), closeness=constants.SAME_PEAK)]
+
+    def rebranded(self, designs: Tensor) -> Tensor:
+        """Give each design the brand of the nearest one on sale. The ascent ignores brands, and so leaves any."""
+        if self.averaged is None or not self.averaged.any():
+            return designs
+        distance, feasibility = self.fitted.distance, self.fitted.model.feasibility
+        on_sale = distance.existing[self.fitted.on_sale]
+        rebranded = torch.where(self.averaged, on_sale[distance.between(designs, on_sale).argmin(1)], designs)
+        return self.space.realize(feasibility.repair(rebranded, self.space.confine))[1]
+
+    def is_proposable(self, designs: Tensor) -> Tensor:
+        feasibility = self.fitted.model.feasibility
+        return (
+            feasibility.judge(designs).feasible
+            & feasibility.is_safe(designs, self.space.fixed)
+            & self.is_new(designs)
+        )
+
+    def is_new(self, designs: Tensor) -> Tensor:
+        """A concept must differ in what buyers care about, and be no copy of a design on sale."""
+        valued = self.fitted.model.demand.value(designs)
+        is_copy = (valued.likeness > 0) & self.fitted.on_sale[valued.original]
+        return (self.fitted.distance.novelty(designs) >= 1) & ~is_copy
 
     def rank(self, candidates: Tensor) -> tuple[Tensor, list[int]]:
         """Return the candidates, best first, and the places of those that lead a gap."""
@@ -155,7 +179,7 @@ class Search:
 
     def why_none(self, drawn: Tensor, feasible: Tensor) -> str:
         names, count = self.space.constraints.names, int(feasible.sum())
-        only_copies = count and (self.fitted.distance.novelty(drawn[feasible]) < 1).all()
+        only_copies = count and not self.is_new(drawn[feasible]).any()
         if names and not only_copies:
             return self.space.unmet(self.space.binding(drawn))
         if names:

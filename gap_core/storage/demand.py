@@ -97,6 +97,7 @@ DEFAULT_DEMAND = schema(
     explained=("existing_by_attributes", KEPT_VALUATIONS),
     log_exposure=("log_exposures", TENSOR),
     price_elasticity=("mean_price_slope", NUMBER),
+    own_elasticity=("own_price_slope", NUMBER),
     elasticity_spread=("mean_price_slope_spread", NUMBER),
 )
 PAPER_DEMAND = schema(

@@ -265,6 +265,7 @@ def _default_demand(buyers: Record, demand: Record) -> Record:
         "existing_by_attributes": _valuations(demand["explained"], has_price=True),
         "log_exposures": np.zeros_like(demand["existing"]["constants"]),
         "mean_price_slope": demand["price_elasticity"],
+        "own_price_slope": demand["price_elasticity"],
         "mean_price_slope_spread": demand["elasticity_spread"],
     }
 

@@ -13,6 +13,7 @@ from gap_core.demand.hidden.space import TasteSpace
 from gap_core.demand.hidden.tastes import HiddenTastes
 from gap_core.demand.price import PricedDesigns
 from gap_core.demand.training_data import TrainingData
+from gap_core.encoding.brands import branded_columns
 from gap_core.networks.optimization import adam, descend, require_finite, warm_cosine
 from gap_core.progress import track
 
@@ -27,7 +28,8 @@ class HiddenFit:
 def fit_hidden_tastes(data: TrainingData, designs: PricedDesigns, evidence: Evidence) -> HiddenFit | None:
     """Return None where the designs have no attribute that tastes could differ on."""
     attributes, premiums = (each[evidence.designs] for each in designs)
-    if (space := TasteSpace.of(attributes, data.layout.owner, data.brand_columns)) is None:
+    branded = branded_columns(data.layout, data.designs, data.brand)
+    if (space := TasteSpace.of(attributes, data.layout.owner, data.brand_columns, branded)) is None:
         return None
     given = space, evidence, attributes[:, data.brand_columns], premiums
     scout = _fitted(Posterior(*given, members=1), constants.SCOUTING_STEPS)

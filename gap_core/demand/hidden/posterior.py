@@ -190,6 +190,10 @@ class Posterior(nn.Module):
         correlations, importance = self.correlations(implied), (self.weights * self.space.variances).detach()
         main = (correlations * importance).sum(1) / importance.sum(1)
         misses = (main - constants.MAIN_CORRELATION - self.aims).square()
+        of_brands = (
+            correlations[:, self.space.is_branded] - constants.BRANDED_CORRELATION - self.aims[:, None]
+        )
+        misses = misses + of_brands.relu().square().sum(1)
         if self.space.kind is not None:
             misses = (
                 misses

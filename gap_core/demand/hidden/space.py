@@ -20,9 +20,10 @@ class TasteSpace:
     membership: Tensor  # [C, A]: one where a column belongs to an attribute
     sources: list[int] | None  # each attribute's number in the design's layout; None for principal components
     kind: int | None  # the attribute that tells kinds of product apart, such as a body type
+    is_branded: Tensor  # bool [A]: whether an attribute comes with the brand, as luxury does
 
     @classmethod
-    def of(cls, attributes: Tensor, owner: Tensor, is_brand: Tensor) -> Self | None:
+    def of(cls, attributes: Tensor, owner: Tensor, is_brand: Tensor, branded: Tensor) -> Self | None:
         """Return None where the designs differ in nothing but brand and price."""
         kept = ((attributes.std(0) > 1e-6) & ~is_brand).nonzero()[:, 0]
         if not len(kept):
@@ -33,9 +34,23 @@ class TasteSpace:
         if (components := main_axes(attributes @ axes, size)) is not None:
             axes = axes @ components / (attributes @ axes @ components).std(0).amax()
             places = attributes @ axes
-            return cls(axes, places, torch.eye(places.shape[1]).to(places), None, None)
+            return cls(
+                axes,
+                places,
+                torch.eye(places.shape[1]).to(places),
+                None,
+                None,
+                torch.zeros_like(places[0], dtype=torch.bool),
+            )
         places, membership = attributes @ axes, functional.one_hot(owners).to(attributes)
-        return cls(axes, places, membership, sources.tolist(), _kind(places - places.mean(0), membership))
+        return cls(
+            axes,
+            places,
+            membership,
+            sources.tolist(),
+            _kind(places - places.mean(0), membership),
+            branded[kept].float() @ membership > 0,
+        )
 
     @property
     def variances(self) -> Tensor:
