@@ -99,7 +99,7 @@ class Calibration:
             self.towers.design_tower,
             appeal,
             hidden.tastes if hidden else None,
-            Novelty.of(data, self.priced.attributes, designs.constants, hidden.tastes if hidden else None),
+            Novelty.of(data, self.priced.attributes, designs.constants, hidden),
             _unknown_variance(data, appeal, attributes, vectors),
             constants.COPY_REACH * float(neighbour_distances(attributes).median()),
         )
@@ -121,7 +121,7 @@ class Calibration:
         )
 
     def _own_elasticity(self, between: float, spread: float, information: float) -> tuple[float, float]:
-        """Return the slope for a change in one design's own price, and its spread. It is at least as steep as `between`."""
+        """Return the slope in one design's own price, which is at least that `between` designs, and its spread."""
         if self.data.price is None:
             return between, spread
         prior = constants.OWN_ELASTICITY_SPREAD**-2

@@ -72,6 +72,9 @@ KNOWN_POWER = 4
 
 # A new level of an attribute makes a new kind of product, if the attribute holds this much of hidden tastes' weight.
 DECISIVE_IMPORTANCE = 0.1
+# The spread of appeal that is added for each unit of distance from the nearest design, as hidden tastes measure it.
+# Second choices show who waits in an empty place. First choices only hint at it.
+MEASURED_REMOTENESS, PRESUMED_REMOTENESS = 0.15, 0.7
 
 # --- Price
 

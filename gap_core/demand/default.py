@@ -81,10 +81,13 @@ class DefaultDemand(nn.Module):
 
     def value_edits(self, originals: Tensor, designs: Tensor) -> Valuations:
         new, valuer = self._versions_of(originals, self.valuer(designs)), self.valuer
-        variance = valuer.appeal.change_spread(valuer.price(designs).attributes, new.vectors, originals) ** 2
+        attributes = valuer.price(designs).attributes
+        variance = valuer.appeal.change_spread(attributes, new.vectors, originals) ** 2
         edited = self._inheriting(new, torch.ones_like(new.likeness))
         variance = (
-            variance + members_variance(edited.by_type) + (valuer.novelty(designs) if valuer.novelty else 0)
+            variance
+            + members_variance(edited.by_type)
+            + (valuer.novelty(designs, attributes) if valuer.novelty else 0)
         )
         return replace(edited, spread=(edited.spread**2 + variance).sqrt())
 

@@ -50,7 +50,7 @@ class DesignValuer(nn.Module):
             valued = replace(valued, by_type=chances + (openings - opening)[:, :, None])
             constants, variance = constants + opening[:, 0], variance + members_variance(valued.by_type)
         if self.novelty:
-            variance = variance + self.novelty(designs)
+            variance = variance + self.novelty(designs, attributes)
         return replace(
             valued,
             price_premiums=premiums,

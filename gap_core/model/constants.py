@@ -26,10 +26,14 @@ ORDINARY_DESIGNS = 500
 # Both are fractions of the usual distance between any two existing designs. Gaps must be further from each other
 # than from existing designs, or one peak of demand would fill the whole list.
 NEW_FROM, DISTINCT_FROM = 0.15, 0.4
+# A place is unserved if no design on sale is within this fraction. Nearer, a concept fills in a served segment.
+UNSERVED_FROM = 0.25
 # A concept need be no more isolated than this quantile of real designs, or a crowded market would allow none.
 MOST_ISOLATED = 0.9
 # With no more attributes than this, price and brand count towards distance, since little else is left.
 FEW_ATTRIBUTES = 3
+# Distance is taken along the directions that hold this part of how designs differ in buyers' eyes.
+MINDED_VARIANCE = 0.88
 # A concept's numbers alone must be this part as new as the whole, or another label would make a best seller a gap.
 NEW_IN_NUMBERS = 0.7
 # That holds where numbers carry at least this part of what buyers tell designs apart by.

@@ -9,9 +9,11 @@ from gap_core.model.constants import (
     DISTINCT_FROM,
     FEW_ATTRIBUTES,
     LEAST_IN_NUMBERS,
+    MINDED_VARIANCE,
     MOST_ISOLATED,
     NEW_FROM,
     NEW_IN_NUMBERS,
+    UNSERVED_FROM,
 )
 from gap_core.model.gap_model import GapModel
 
@@ -35,9 +37,12 @@ class DesignDistance:
         )
         if self._axes is None or len(blocks) <= FEW_ATTRIBUTES:
             self._axes = main_axes(centred, len(blocks))
+        else:
+            self._axes = _leading(centred, self._axes)
         self._places = self.place(self.existing)
         self.new_from, usual = _least_new(self._places)
         self.distinct_from = max(self.new_from, DISTINCT_FROM * usual)
+        self.unserved_from = max(1.0, UNSERVED_FROM * usual / self.new_from)  # as a novelty
 
         self._is_number = torch.arange(model.layout.width, device=centred.device) < model.layout.reals
         self._number_places = self.place(self.existing * self._is_number)
@@ -61,11 +66,21 @@ class DesignDistance:
         in_numbers = _distances(self.place(designs * self._is_number), self._number_places[self._on_sale])
         return novelty.minimum(in_numbers.amin(1) / self._numbers_new_from)
 
+    def is_unserved(self, designs: Tensor) -> Tensor:
+        return self.novelty(designs) >= self.unserved_from
+
     def nearest(self, designs: Tensor, count: int = 1) -> Tensor:
         """Return the most similar designs on sale [n, count]. Here every attribute counts."""
         distances = squared_distances(designs.double(), self.existing.double())
         distances = distances.masked_fill(~self._on_sale, torch.inf)
         return distances.topk(min(count, int(self._on_sale.sum())), largest=False).indices
+
+
+def _leading(centred: Tensor, axes: Tensor) -> Tensor:
+    """Keep the main directions alone, or many attributes that buyers hardly mind would add up to something new."""
+    _, sizes, turns = torch.linalg.svd(centred @ axes, full_matrices=False)
+    before = sizes.square() @ torch.ones(len(sizes), len(sizes), device=sizes.device).triu(1)
+    return axes @ turns[before <= MINDED_VARIANCE * sizes.square().sum()].T
 
 
 def _least_new(places: Tensor) -> tuple[float, float]:

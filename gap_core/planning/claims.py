@@ -7,7 +7,7 @@ from torch import Tensor
 from gap_core.data.tables import Table
 from gap_core.demand.constants import INTERVAL_Z
 from gap_core.model.fitted_market import FittedMarket
-from gap_core.planning.constants import CLEAR_WIN, FALSE_CLAIMS
+from gap_core.planning.constants import CLEAR_WIN, FALSE_CLAIMS, NEIGHBOURS, OVER_NEIGHBOURS
 
 _SCORED_AT_ONCE = 4096
 
@@ -18,26 +18,39 @@ def results_of(fitted: FittedMarket, designs: Table, searched: int) -> dict[str,
     parts = [
         _comparison(fitted, block, searched) for block in fitted.model.encode(designs).split(_SCORED_AT_ONCE)
     ]
-    ordinary, caution, is_new = (torch.cat(each).cpu().numpy() for each in zip(*parts, strict=True))
+    ordinary, caution, is_unserved = (torch.cat(each).cpu().numpy() for each in zip(*parts, strict=True))
     lift, low, high = (scores[f"predicted_share{end}"] / ordinary for end in ("", "_low", "_high"))
     with np.errstate(invalid="ignore"):  # A design that nobody would buy has no ratio, and is no gap.
         is_clear = lift * (low / lift) ** caution > CLEAR_WIN
-    claimed = is_clear & is_new & scores["feasible"]
+    claimed = is_clear & is_unserved & scores["feasible"]
     return scores | {"beats_ordinary": claimed, "lift": lift, "lift_low": low, "lift_high": high}
 
 
 def _comparison(fitted: FittedMarket, designs: Tensor, searched: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Return each design's ordinary share, how many times its interval a claim must clear, and whether it is new.
+    """Return each design's ordinary share, how many times its interval a claim must clear, and if it is unserved.
 
     The ordinary design is today's median one, given the advantage that this design has from its brand.
     """
     simulator, valued = fitted.simulator, fitted.model.demand.value_by_attributes(designs)
-    advantage = torch.ones_like(valued.constants)
-    if fitted.branded_columns.any():
-        advantage = (simulator.shares(valued) + 1e-30) / (simulator.shares(fitted.unbranded(designs)) + 1e-30)
+    unbranded = simulator.shares(fitted.unbranded(designs)) + 1e-30
+    advantage = (simulator.shares(valued) + 1e-30) / unbranded if fitted.branded_columns.any() else 1.0
     # A search picks the concepts that the model overrates the most, but it cannot pick their luck.
     of_errors = float(torch.special.ndtri(torch.tensor(1 - FALSE_CLAIMS / max(1, searched)))) / INTERVAL_Z
-    by_luck = (valued.luck / valued.spread.clamp(min=1e-9)).square()
-    caution = (by_luck + of_errors**2 * (1 - by_luck)).sqrt()
-    is_new = fitted.distance.novelty(fitted.model.feasibility.complete(designs)) >= 1
-    return fitted.ordinary_share * advantage, caution, is_new
+    by_errors = (1 - (valued.luck / valued.spread.clamp(min=1e-9)).square()).clamp(min=0).sqrt()
+    caution = (of_errors * by_errors).clamp(min=1)
+    return (
+        fitted.ordinary_share * advantage * torch.ones_like(caution),
+        caution,
+        _is_unserved(fitted, designs, unbranded),
+    )
+
+
+def _is_unserved(fitted: FittedMarket, designs: Tensor, unbranded_shares: Tensor) -> Tensor:
+    """Return which designs lie away from all that are on sale, in a place with more demand than the nearest have."""
+    distance, complete = fitted.distance, fitted.model.feasibility.complete(designs)
+    apart = distance.between(complete, distance.existing).masked_fill(~fitted.on_sale, torch.inf)
+    neighbours, places = apart.topk(min(NEIGHBOURS, int(fitted.on_sale.sum())), largest=False).indices.unique(
+        return_inverse=True
+    )
+    theirs = fitted.simulator.shares(fitted.unbranded(fitted.model.designs[neighbours]))[places].mean(1)
+    return distance.is_unserved(complete) & (unbranded_shares > OVER_NEIGHBOURS * theirs)

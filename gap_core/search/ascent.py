@@ -23,13 +23,18 @@ class Ascent:
     valued: Callable[[Tensor], Valuations]
     distance: DesignDistance
     objective: Objective
+    least_novelty: Tensor | float = 1.0  # for all designs, or for each
 
     def value(self, designs: Tensor) -> Tensor:
         """Return the cautious log objective [n], less penalties for straining feasibility or copying a design."""
         valued = self.valued(designs)
         cautious = replace(valued, constants=valued.constants - constants.PESSIMISM * valued.spread)
         strain = self.space.model.feasibility.strain(designs, self.space.fixed)
-        copying = (1 + constants.NOVELTY_MARGIN - self.distance.novelty(designs)).relu().square()
+        copying = (
+            (1 + constants.NOVELTY_MARGIN - self.distance.novelty(designs) / self.least_novelty)
+            .relu()
+            .square()
+        )
         return (
             self.objective.log_value(cautious, designs, smooth=True)
             - strain

@@ -1,6 +1,6 @@
 """The whole search, from a fitted model to distinct gaps. It samples, climbs, ranks and groups."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -53,14 +53,7 @@ class Search:
                 "sampled": len(drawn),
                 "feasible": int(feasible.sum()),
                 "climbed": len(climbed),
-                "distinct": len(
-                    distinct_best(
-                        distance,
-                        torch.cat([climbed, drawn[feasible]]),
-                        constants.MOST_COUNTED,
-                        constants.SAME_PEAK,
-                    )
-                ),
+                "distinct": self.count_distinct(torch.cat([climbed, drawn[feasible]])),
             },
             why_none="" if leaders else self.why_none(drawn, feasible),
         )
@@ -103,9 +96,15 @@ class Search:
         )
         pool = drawn[feasible] if feasible.sum() >= STARTS else drawn
         ranked = _best_first(pool, objective.log_value(ascent.valued(pool), pool))
-        # Half of the starts are the best distinct samples, and the rest are random ones.
-        starts = torch.cat([ranked[distinct_best(distance, ranked, STARTS // 2)], pool])[:STARTS]
-        peaks = ascent.climb(starts, steps)
+        # The starts are the best distinct samples, the best in unserved places, and then random ones.
+        unserved = ranked[distance.is_unserved(ranked)] if self.seeks_unserved else ranked[:0]
+        best = [each[distinct_best(distance, each, STARTS // 3)] for each in (unserved, ranked)]
+        starts = torch.cat([*best, pool])[:STARTS]
+        # Half of the climbers must end in an unserved place, and among them are all that start in one.
+        must_leave = self.seeks_unserved * torch.arange(len(starts), device=starts.device).lt(STARTS // 2)
+        peaks = replace(ascent, least_novelty=torch.where(must_leave, distance.unserved_from, 1.0)).climb(
+            starts, steps
+        )
         peaks = self.space.realize(torch.cat([peaks, feasibility.repair(peaks, self.space.confine)]))[1]
         rebranded = self.rebranded(peaks)
         peaks = torch.where(self.is_proposable(rebranded)[:, None], rebranded, peaks)
@@ -113,6 +112,7 @@ class Search:
         if not len(peaks):
             return peaks
         peaks = _best_first(peaks, ascent.value(peaks))
+        peaks = peaks[(~distance.is_unserved(peaks)).argsort(stable=True)] if self.seeks_unserved else peaks
         return peaks[distinct_best(distance, peaks, len(peaks), closeness=constants.SAME_PEAK)]
 
     def rebranded(self, designs: Tensor) -> Tensor:
@@ -141,7 +141,14 @@ class Search:
     def rank(self, candidates: Tensor) -> tuple[Tensor, list[int]]:
         """Return the candidates, best first, and the places of those that lead a gap."""
         objective = self.objective(self.fitted.simulator)
-        candidates = _best_first(candidates, objective.log_value(self.valued(candidates), candidates))
+        values = objective.log_value(self.valued(candidates), candidates)
+        if self.seeks_unserved:
+            # Unserved places come first, where they would outsell an ordinary design. The rest fill in served ones.
+            is_gap = self.fitted.distance.is_unserved(candidates) & (
+                values.exp() > self.fitted.ordinary_share
+            )
+            values = values + is_gap * (values.max() - values.min() + 1)
+        candidates = _best_first(candidates, values)
         if self.settings.lineup:
             return candidates, self.line_up(candidates, objective.among(SCREENING_BUYERS))
         return candidates, distinct_best(self.fitted.distance, candidates, self.settings.gaps)
@@ -173,6 +180,19 @@ class Search:
     @property
     def is_constrained(self) -> bool:
         return bool(self.space.constraints.names) or self.fitted.segment_share < 1
+
+    @property
+    def seeks_unserved(self) -> bool:
+        """With a constraint or another objective, the question is what is best, wherever that lies."""
+        is_narrowed = self.fitted.segment_share < 1 or set(self.space.constraints.names) - {
+            self.fitted.roles.brand
+        }
+        return self.settings.objective == "share" and not is_narrowed
+
+    def count_distinct(self, designs: Tensor) -> int:
+        """Count the separate chances that the search had to make a false claim. Only an unserved place gives one."""
+        distance = self.fitted.distance
+        return len(distinct_best(distance, designs[distance.is_unserved(designs)], constants.MOST_COUNTED))
 
     def objective(self, simulator: ChoiceSimulator) -> Objective:
         return OBJECTIVES[self.settings.objective].of(self.fitted, simulator, self.space.constraints)

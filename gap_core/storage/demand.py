@@ -72,7 +72,13 @@ HIDDEN_TASTES = schema(
     trends=("trends", TENSOR),
 )
 NOVELTY = schema(
-    Novelty, layout=("layout", LAYOUT), only_values=("only_values", TENSOR), variances=("variances", TENSOR)
+    Novelty,
+    layout=("layout", LAYOUT),
+    only_values=("only_values", TENSOR),
+    variances=("variances", TENSOR),
+    axes=("axes", TENSOR),
+    places=("places", TENSOR),
+    near=("near", NUMBER),
 )
 VALUER = schema(
     DesignValuer,

@@ -12,7 +12,7 @@ from gap_core.data.designs import Designs
 from gap_core.data.offers import Offers
 from gap_core.storage.schema import COLUMN, Migration, Record
 
-_DISTINCT_CONCEPTS = 200  # They were not counted. This is about what a search finds.
+_DISTINCT_CONCEPTS = 30  # They were not counted. This is about what a search finds.
 
 
 def _market(old: Record) -> Record:

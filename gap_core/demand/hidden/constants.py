@@ -37,9 +37,10 @@ MAIN_CORRELATION, KIND_CORRELATION, BRANDED_CORRELATION = 0.75, 0.68, 0.48
 # The members aim at correlations that are spread by this much, as the published ones are. Each holds to its own
 # within the second, because the weaker kinds of evidence overstate what they know.
 CORRELATION_SPREAD, CORRELATION_TOLERANCE = 0.08, 0.03
-# A category is a kind of product if it explains this much of the other attributes. One that explains more than the
-# second of a single number is only a name for that number's range.
-KIND_EXPLAINS, LABEL_EXPLAINS = 0.15, 0.85
+# A category is a kind of product if it explains this much of the other attributes.
+KIND_EXPLAINS = 0.2
+# One that comes this near to cutting a single number into ranges is only a label for that number.
+LABEL_EXPLAINS = 0.93
 # A kind's first weight over another attribute's. Buyers' attributes show little of the taste for kinds.
 KIND_WEIGHT = 4.0
 # Added to each attribute's correlation under observed tastes, so that all count alike where those say nothing.
@@ -59,8 +60,10 @@ SCATTER_SPREAD, REACH_SPREAD = 0.5, 0.5
 NEST_PART, MOST_PULL, PULL_SPREAD = 1 / 12, 1.2, 2.0
 # A design's own place counts as this many designs, so that one far from every nest stays where it is.
 OWN_PLACE = 0.5
-# Of the effects on appeal: the overall level, a brand, a unit of log price, and the attributes' trend and curvature.
-LEVEL_EFFECT, BRAND_EFFECT, PRICE_EFFECT, TREND_EFFECT, CURVE_EFFECT = 5.0, 0.6, 2.0, 0.3, 0.6
+# Of the effects on appeal: the overall level, a brand, a unit of log price, and the attributes' slopes and steps.
+LEVEL_EFFECT, BRAND_EFFECT, PRICE_EFFECT, TREND_EFFECT, STEP_EFFECT = 5.0, 0.6, 2.0, 0.3, 0.7
+# Appeal may step up or down at these distances from the centre, of which the average design's is 1, over this width.
+STEP_RADII, STEP_WIDTH = (0.5, 0.7, 0.85, 1.0, 1.15, 1.35), 0.05
 # Of the effects on who buys a design: its cluster, its attributes, and its brand.
 CLUSTER_PROFILE, TREND_PROFILE, BRAND_PROFILE = 0.5, 0.3, 0.1
 # Where the fit starts: the luck of a design, the noise in who buys it, and the utility lost over the market's spread.

@@ -24,6 +24,10 @@ class HiddenFit:
     unseen_openings: Tensor  # [D]: each design's opening, by the member that did not see its appeal
     figures: dict[str, Any]
 
+    @property
+    def is_measured(self) -> bool:
+        return self.figures["source"] != "prior"
+
 
 def fit_hidden_tastes(data: TrainingData, designs: PricedDesigns, evidence: Evidence) -> HiddenFit | None:
     """Return None where the designs have no attribute that tastes could differ on."""

@@ -66,7 +66,7 @@ class Posterior(nn.Module):
         self.clusters = Clusters(*map(torch.stack, zip(*drawn, strict=True)))
         terms = trend_terms(places, self.scale)
         self.trend_effects = places.new_tensor(
-            [constants.TREND_EFFECT] * places.shape[1] + [constants.CURVE_EFFECT]
+            [constants.TREND_EFFECT] * places.shape[1] + [constants.STEP_EFFECT] * len(constants.STEP_RADII)
         )
         level = torch.full_like(premiums, constants.LEVEL_EFFECT)
         others = level, constants.BRAND_EFFECT * brands, constants.PRICE_EFFECT * premiums
@@ -132,7 +132,6 @@ class Posterior(nn.Module):
     def hidden_tastes(self) -> HiddenTastes:
         implied, (weights, offsets) = self.implied(), self._weights_and_offsets()
         trends = self._luck(implied)[0][:, : len(self.trend_effects), 0] * self.trend_effects
-        trends = trends - trends.mean(0)
         levels = (implied.openings + trends @ trend_terms(self.space.places, self.scale).T).mean(
             1, keepdim=True
         )

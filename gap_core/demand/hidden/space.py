@@ -83,15 +83,18 @@ def _kind(centred: Tensor, membership: Tensor) -> int | None:
         explained = fitted.square().sum(0) @ membership / (centred.square().sum(0) @ membership)
         by_chance = levels.shape[1] / len(levels)
         of_others = float(explained.sum() - 1) / max(1, len(explained) - 1) - by_chance
-        if (
-            of_others > most
-            and not (explained[_is_number(centred, membership)] > constants.LABEL_EXPLAINS).any()
-        ):
+        if of_others > most and not _is_label(levels, centred[:, membership @ (sizes == 1).float() > 0]):
             best, most = category, of_others
     return best
 
 
-def _is_number(centred: Tensor, membership: Tensor) -> Tensor:
-    """Return which attributes take many values, as bool [A]."""
-    many = [len(column.unique()) > len(column) // 4 for column in centred.T]
-    return (centred.new_tensor(many) @ membership > 0) & (membership.sum(0) == 1)
+def _is_label(levels: Tensor, numbers: Tensor) -> bool:
+    """Return whether a category's centred levels cut the order of one of these numbers into stretches."""
+    ranks = numbers.argsort(dim=0, stable=True).argsort(dim=0).to(numbers) / len(numbers)
+    ranks = (ranks - ranks.mean(0))[:, [len(column.unique()) > 2 for column in numbers.T]]
+    explained = (levels @ (torch.linalg.pinv(levels, rtol=1e-3) @ ranks)).square().sum(
+        0
+    ) / ranks.square().sum(0)
+    # Stretches with these shares of the designs explain exactly this much of the order.
+    at_most = 1 - ((levels > 0).float().mean(0) ** 3).sum()
+    return bool((explained > constants.LABEL_EXPLAINS * at_most).any())

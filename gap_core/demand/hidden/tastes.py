@@ -8,7 +8,7 @@ towards the middle of the designs around it.
 import torch
 from torch import Tensor, nn
 
-from gap_core.demand.hidden.constants import LEAST_LOG_CHANCE, OWN_PLACE
+from gap_core.demand.hidden.constants import LEAST_LOG_CHANCE, OWN_PLACE, STEP_RADII, STEP_WIDTH
 from gap_core.encoding.geometry import squared_distances
 
 
@@ -36,9 +36,13 @@ def type_chances(places: Tensor, ideals: Tensor, weights: Tensor, offsets: Tenso
 
 
 def trend_terms(places: Tensor, scale: Tensor) -> Tensor:
-    """Return the terms [n, columns + 1] of a trend in appeal: the attributes, and the distance from their centre."""
+    """Return the terms of a trend in appeal: the attributes, then steps in the distance from their centre.
+
+    Steps level off, so that a rise towards the market's edge is not carried on beyond it.
+    """
     scaled = places * scale
-    return torch.column_stack([scaled, scaled.square().sum(1) - 1])
+    radii = (scaled.square().sum(1, keepdim=True) + 1e-6).sqrt()
+    return torch.cat([scaled, ((radii - scaled.new_tensor(STEP_RADII)) / STEP_WIDTH).sigmoid() - 0.5], 1)
 
 
 class HiddenTastes(nn.Module):
@@ -62,11 +66,11 @@ class HiddenTastes(nn.Module):
         self.offsets = nn.Buffer(offsets)  # a type's log size, less what today's designs are worth to it
         self.anchors, self.nest_scale = nn.Buffer(anchors), nn.Buffer(nest_scale)
         self.pull = nn.Buffer(pull)  # [F]: 0 leaves designs where they are, and about 1 makes nests
-        # Members split a smooth slope differently between opening and appeal. These make their openings comparable.
+        # A smooth slope in sales may be read as ideals or as appeal. Only the sum is known, so openings include it.
         self.trend_scale, self.trends = (
             nn.Buffer(trend_scale),
             nn.Buffer(trends),
-        )  # `trends` is [F, columns + 1]
+        )  # `trends` is [F, terms]
 
     def forward(self, attributes: Tensor) -> tuple[Tensor, Tensor]:
         """Return the log chances of the types [n, F, M], and the openings [n, F]."""
