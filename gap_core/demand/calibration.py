@@ -13,10 +13,12 @@ from gap_core.demand.appeal import Appeal
 from gap_core.demand.choice_sets import ChoiceSets
 from gap_core.demand.constants import CALIBRATION_ROUNDS, CALIBRATION_ROWS, PSEUDO_PURCHASES
 from gap_core.demand.default import DefaultDemand, TasteCalibration
+from gap_core.demand.drift import SalesByLineUp
 from gap_core.demand.fit_appeal import AppealFit, Evidence
 from gap_core.demand.fit_default import TwoTowers
 from gap_core.demand.hidden.evidence import Evidence as HiddenEvidence
 from gap_core.demand.hidden.fitting import HiddenFit, fit_hidden_tastes
+from gap_core.demand.hidden.openings import Openings
 from gap_core.demand.mixture import Mixture
 from gap_core.demand.novelty import Novelty
 from gap_core.demand.population import Population
@@ -60,7 +62,7 @@ class Calibration:
             self.towers.design_tower(attributes),
             self.population.tastes.vectors - self.mean_vector,
         )
-        openings = hidden.unseen_openings if hidden else 0.0
+        openings = hidden.unseen_openings if hidden else torch.zeros_like(premiums)
         covariance = (centred.T * weight) @ centred
         fit = AppealFit(
             Evidence(
@@ -68,9 +70,10 @@ class Calibration:
                 data.layout.owner,
                 vectors,
                 covariance,
-                self.utility - openings,
+                self.utility,
                 self.counts,
                 premiums,
+                openings,
             )
         )
 
@@ -92,15 +95,16 @@ class Calibration:
                     designs, lambda each: Mixture(each, log_exposure).typed(population)
                 )
 
-        appeal = fit.finish(designs.constants - openings)
+        appeal = fit.finish(designs.constants - fit.trust * openings)
         valuer = DesignValuer(
             data.layout,
             self.price,
             self.towers.design_tower,
             appeal,
-            hidden.tastes if hidden else None,
-            Novelty.of(data, self.priced.attributes, designs.constants, hidden),
+            Openings.of(hidden, float(fit.trust), attributes) if hidden else None,
+            Novelty.of(data, self.priced.attributes, designs.constants, hidden.tastes if hidden else None),
             _unknown_variance(data, appeal, attributes, vectors),
+            SalesByLineUp.of(data.choices).drift_variance,
             constants.COPY_REACH * float(neighbour_distances(attributes).median()),
         )
         fitted = replace(

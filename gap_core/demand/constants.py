@@ -47,6 +47,8 @@ SPARSE_FROM, SPARSE_UNTIL, SPARSITY_POWER = 100, 2000, 1.5
 RATE, QUICK_RATE = 0.01, 0.03
 # Constants are matched to sales on a sample of this many buyers, in so many rounds, which is within about 1%.
 CALIBRATION_ROWS, CALIBRATION_ROUNDS = 50_000, 4
+# Only the choice sets with the most purchases are compared with each other.
+MOST_LINE_UPS = 48
 
 # --- Appeal: the Gaussian process of a design's constant
 
@@ -56,6 +58,8 @@ LEVEL_VARIANCE = 25.0
 FIRST_KERNEL_SIZES = (0.5, 0.5, 0.3, 0.7, 0.7, 0.15, 0.3, 0.5)
 # The priors' spreads in logs. Each attribute has its own relevance, so those are held closer than the few sizes.
 RELEVANCE_SPREAD, SIZE_SPREAD, SHAPE_SPREAD = 0.7, 1.5, 0.7
+# The prior spread, about one, of the part of an opening that carries over to a new design.
+TRUST_SPREAD = 0.4
 # Each tuning step takes cubic time, so it sees at most this many designs.
 TUNING_DESIGNS, TUNING_STEPS, TUNING_RATE = 400, 60, 0.15
 # The warp would stop rising at a bend of 1.
@@ -72,9 +76,6 @@ KNOWN_POWER = 4
 
 # A new level of an attribute makes a new kind of product, if the attribute holds this much of hidden tastes' weight.
 DECISIVE_IMPORTANCE = 0.1
-# The spread of appeal that is added for each unit of distance from the nearest design, as hidden tastes measure it.
-# Second choices show who waits in an empty place. First choices only hint at it.
-MEASURED_REMOTENESS, PRESUMED_REMOTENESS = 0.15, 0.7
 
 # --- Price
 

@@ -9,7 +9,7 @@ from gap_core.demand.buyer_inputs import BuyerInputs
 from gap_core.demand.buyer_tower import BuyerTower
 from gap_core.demand.mixture import Mixture
 from gap_core.demand.utility import KeptValuations, Tastes, Valuations, likeness_at
-from gap_core.demand.valuer import DesignValuer, members_variance
+from gap_core.demand.valuer import DesignValuer
 from gap_core.encoding.geometry import squared_distances
 from gap_core.networks.buffers import number_buffer
 
@@ -65,7 +65,7 @@ class DefaultDemand(nn.Module):
         return Mixture(self.fitted(), self.log_exposure)
 
     def taste_axes(self) -> Tensor | None:
-        return self.valuer.hidden.taste_axes if self.valuer.hidden else None
+        return self.valuer.hidden.tastes.taste_axes if self.valuer.hidden else None
 
     def value(self, designs: Tensor) -> Valuations:
         new, fitted = self.valuer(designs), self.fitted()
@@ -84,11 +84,12 @@ class DefaultDemand(nn.Module):
         attributes = valuer.price(designs).attributes
         variance = valuer.appeal.change_spread(attributes, new.vectors, originals) ** 2
         edited = self._inheriting(new, torch.ones_like(new.likeness))
-        variance = (
-            variance
-            + members_variance(edited.by_type)
-            + (valuer.novelty(designs, attributes) if valuer.novelty else 0)
-        )
+        if valuer.hidden:
+            variance += valuer.hidden(attributes).remote_variance + valuer.hidden.disagreement(
+                edited.by_type, is_change=True
+            )
+        if valuer.novelty:
+            variance += valuer.novelty(designs)
         return replace(edited, spread=(edited.spread**2 + variance).sqrt())
 
     def _versions_of(self, originals: Tensor, new: Valuations) -> Valuations:

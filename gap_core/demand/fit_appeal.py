@@ -24,10 +24,11 @@ class Evidence:
     utility: Tensor  # [D]: the average buyer's
     purchases: Tensor  # [D]
     price_premiums: Tensor  # [D]: zeros in a market without prices
+    openings: Tensor  # [D]: as hidden tastes predict them without seeing each design's appeal
 
 
 class AppealFit:
-    """Chooses the kernel and the warp by marginal likelihood, with the price effect integrated out."""
+    """Chooses the kernel, the warp and the trust in openings by marginal likelihood. Price is integrated out."""
 
     def __init__(self, evidence: Evidence) -> None:
         attributes, vectors, owner = evidence.attributes.double(), evidence.vectors.double(), evidence.owner
@@ -42,15 +43,23 @@ class AppealFit:
         self.points = attributes, vectors @ self.whitening
         self.premiums = evidence.price_premiums.double()
         self.purchases = evidence.purchases.double() + constants.PSEUDO_PURCHASES
-        self.utility = evidence.utility.double() - ELASTICITY_MEAN * self.premiums
+        self.openings = evidence.openings.double()
+        self.with_openings = evidence.utility.double() - ELASTICITY_MEAN * self.premiums
+        # How far openings carry over to a design that the fit has not seen. Where they are mostly noise, it is low.
+        self.trust = self.openings.new_ones((), requires_grad=True)
         self.first_sizes = attributes.new_tensor(constants.FIRST_KERNEL_SIZES).log()
         relevance = attributes.new_zeros(int(owner.max()) + 1)
         self.kernel = Kernel(owner, 1 / _typical_length(attributes), relevance, self.first_sizes.clone())
-        scale = max(constants.LEAST_UTILITY_SCALE, float(self.utility.std()))
-        self.warp = Warp(float(self.utility.mean()), scale, attributes.new_zeros(2)).to(attributes.device)
+        utility = self.utility.detach()
+        scale = max(constants.LEAST_UTILITY_SCALE, float(utility.std()))
+        self.warp = Warp(float(utility.mean()), scale, attributes.new_zeros(2)).to(attributes.device)
         self._tune(
             evidence.purchases.argsort(stable=True)[:: math.ceil(len(attributes) / constants.TUNING_DESIGNS)]
         )
+
+    @property
+    def utility(self) -> Tensor:
+        return self.with_openings - self.trust * self.openings
 
     def elasticity(self, measured: float = 0.0, information: float = 0.0) -> tuple[float, float]:
         """Return the posterior mean and standard deviation of the price effect, given that it is negative.
@@ -101,12 +110,15 @@ class AppealFit:
         )
 
     def _tune(self, rows: Tensor) -> None:
-        optimizer = adam([group([*self.kernel.parameters(), *self.warp.parameters()], constants.TUNING_RATE)])
+        optimizer = adam(
+            [group([*self.kernel.parameters(), *self.warp.parameters(), self.trust], constants.TUNING_RATE)]
+        )
         scheduler = warm_cosine(optimizer, constants.TUNING_STEPS)
         for _ in range(constants.TUNING_STEPS):
             descend(optimizer, self._negative_log_posterior(rows), scheduler)
         self.kernel.requires_grad_(False)
         self.warp.requires_grad_(False)
+        self.trust = self.trust.detach().clamp(0, 1)
 
     def _negative_log_posterior(self, rows: Tensor) -> Tensor:
         factor = torch.linalg.cholesky(
@@ -117,6 +129,7 @@ class AppealFit:
             self.kernel.log_relevance / constants.RELEVANCE_SPREAD,
             (self.kernel.log_sizes - self.first_sizes) / constants.SIZE_SPREAD,
             self.warp.shape / constants.SHAPE_SPREAD,
+            (self.trust[None] - 1) / constants.TRUST_SPREAD,
         )
         log_volume = (factor.diagonal() / self.warp.slope(self.utility[rows])).log().sum()
         return 0.5 * torch.cat(deviations).square().sum() + log_volume

@@ -2,12 +2,10 @@
 
 from dataclasses import replace
 
-import torch
 from torch import Tensor, nn
 
 from gap_core.demand.appeal import Appeal
-from gap_core.demand.hidden.constants import MEMBER_OPTIMISM
-from gap_core.demand.hidden.tastes import HiddenTastes
+from gap_core.demand.hidden.openings import Openings
 from gap_core.demand.novelty import Novelty
 from gap_core.demand.price import HedonicPrice
 from gap_core.demand.utility import Valuations
@@ -25,15 +23,18 @@ class DesignValuer(nn.Module):
         price: HedonicPrice,
         tower: Tower,
         appeal: Appeal,
-        hidden: HiddenTastes | None,
+        hidden: Openings | None,
         novelty: Novelty | None,
         unknown_variance: Tensor,
+        drift_variance: float,
         copy_distance: float,
     ) -> None:
         super().__init__()
         self.layout, self.price, self.tower, self.appeal = layout, price, tower, appeal
         self.hidden, self.novelty = hidden, novelty
         self.unknown_variance = nn.Buffer(unknown_variance)  # [A]: the doubt that not knowing each adds
+        # Constants are averages over the periods, and a launch sells in a few of them.
+        self.drift_variance = number_buffer(drift_variance)
         self.copy_distance = number_buffer(copy_distance)
 
     def forward(self, designs: Tensor, averaged: Tensor | None = None) -> Valuations:
@@ -43,26 +44,23 @@ class DesignValuer(nn.Module):
         vectors = self.tower(attributes)
         constants, spread, luck = self.appeal(attributes, vectors)
         valued = Valuations.plain(vectors)
-        variance = spread**2 + (~self.layout.known(designs)).float() @ self.unknown_variance
+        variance = (
+            spread**2 + self.drift_variance + (~self.layout.known(designs)).float() @ self.unknown_variance
+        )
         if self.hidden:
-            chances, openings = self.hidden(attributes)
-            opening = openings.mean(1, keepdim=True)
-            valued = replace(valued, by_type=chances + (openings - opening)[:, :, None])
-            constants, variance = constants + opening[:, 0], variance + members_variance(valued.by_type)
+            opening, by_type, remote_variance = self.hidden(attributes)
+            valued = replace(valued, by_type=by_type)
+            constants, variance = (
+                constants + opening,
+                variance + remote_variance + self.hidden.disagreement(by_type),
+            )
         if self.novelty:
-            variance = variance + self.novelty(designs, attributes)
+            variance = variance + self.novelty(designs)
         return replace(
             valued,
             price_premiums=premiums,
             constants=constants,
             spread=variance.sqrt(),
-            luck=luck,
+            luck=(luck**2 + self.drift_variance).sqrt(),
             signature=attributes / self.copy_distance,
         )
-
-
-def members_variance(by_type: Tensor) -> Tensor:
-    """Return the variance [n] of appeal that comes from the members' disagreement about a design's opening."""
-    if by_type.shape[1] == 1:
-        return torch.zeros_like(by_type[:, 0, 0])
-    return MEMBER_OPTIMISM**2 * by_type.logsumexp(2).var(1)

@@ -68,8 +68,8 @@ def _fit_default(data: TrainingData, settings: ModelSettings) -> Fit:
         training["price_elasticity"] = float(demand.own_elasticity)
         training["price_slope_between_designs"] = float(demand.price_elasticity)
         training["elasticity_spread"] = float(demand.elasticity_spread)
-    if hidden:
-        training["substitution"] = hidden.figures
+    if hidden and demand.valuer.hidden:
+        training["substitution"] = hidden.figures | {"trust_in_openings": float(demand.valuer.hidden.trust)}
     return Fit(demand, hold_out_demand, feasibility, demand.explained(), figures | training)
 
 

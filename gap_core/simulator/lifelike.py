@@ -50,22 +50,16 @@ class HiddenTastes:
 
     def segment_of(self, cars: Cars) -> np.ndarray:
         """Return the nearest segment of each car, or -1 where none is near."""
-        distances = np.linalg.norm(engineering.position(cars)[:, None] - self.centres, axis=2)
+        distances = np.linalg.norm(self._place(cars)[:, None] - self.centres, axis=2)
         return np.where(distances.min(1) <= SEGMENT_REACH, distances.argmin(1), -1)
 
     def utilities(self, cars: Cars, rows: slice) -> np.ndarray:
         """Return [rows, cars], without luck."""
-        place, wanted, quirks = (
-            engineering.position(cars),
-            self.centres[self.segment[rows]],
-            self.quirks[rows],
-        )
+        place, wanted, quirks = self._place(cars), self.centres[self.segment[rows]], self.quirks[rows]
         ideal = wanted + IDEAL_SCATTER * quirks[:, :2]
         if self.form == "ideal points":
             own = -self.fussiness * _squared(ideal, place)
         elif self.form == "linear":
-            # More is better in the buyer's direction, up to the ring on which the segments lie.
-            place = place / np.maximum(1, np.linalg.norm(place, axis=1, keepdims=True) / RING_RADIUS)
             own = 2 * self.fussiness * ideal @ place.T
             own += quirks[:, 2:] @ np.stack([cars["hybrid"], cars["all_wheel_drive"]])
         else:
@@ -78,6 +72,12 @@ class HiddenTastes:
             )
         shared = self.brand_effects[cars["brand"]] + PRICE_SLOPE * engineering.price_premium(cars)
         return (own + shared).astype(np.float32)
+
+    def _place(self, cars: Cars) -> np.ndarray:
+        """With linear tastes, more is better in a buyer's direction, but only up to the ring that the segments lie on."""
+        place = engineering.position(cars)
+        beyond = np.maximum(1, np.linalg.norm(place, axis=1, keepdims=True) / RING_RADIUS)
+        return place / beyond if self.form == "linear" else place
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from gap_core.demand.appeal import Appeal, Kernel, Warp
 from gap_core.demand.buyer_tower import BuyerTower
 from gap_core.demand.default import DefaultDemand, TasteCalibration
+from gap_core.demand.hidden.openings import Openings
 from gap_core.demand.hidden.tastes import HiddenTastes
 from gap_core.demand.novelty import Novelty
 from gap_core.demand.paper import PaperDemand
@@ -71,14 +72,20 @@ HIDDEN_TASTES = schema(
     trend_scale=("trend_scale", TENSOR),
     trends=("trends", TENSOR),
 )
+OPENINGS = schema(
+    Openings,
+    tastes=("tastes", HIDDEN_TASTES),
+    trust=("trust", NUMBER),
+    usual=("usual_variance", NUMBER),
+    places=("places", TENSOR),
+    near=("near", NUMBER),
+    is_measured=("is_measured", FLAG),
+)
 NOVELTY = schema(
     Novelty,
     layout=("layout", LAYOUT),
     only_values=("only_values", TENSOR),
     variances=("variances", TENSOR),
-    axes=("axes", TENSOR),
-    places=("places", TENSOR),
-    near=("near", NUMBER),
 )
 VALUER = schema(
     DesignValuer,
@@ -86,9 +93,10 @@ VALUER = schema(
     price=("price", PRICE),
     tower=("tower", TOWER),
     appeal=("appeal", APPEAL),
-    hidden=("hidden_tastes", optional(HIDDEN_TASTES)),
+    hidden=("hidden_tastes", optional(OPENINGS)),
     novelty=("novelty", optional(NOVELTY)),
     unknown_variance=("variance_if_unknown", TENSOR),
+    drift_variance=("drift_variance", NUMBER),
     copy_distance=("copy_distance", NUMBER),
 )
 CALIBRATION = schema(

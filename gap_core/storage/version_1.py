@@ -258,6 +258,7 @@ def _default_demand(buyers: Record, demand: Record) -> Record:
             "appeal": _appeal(demand["appeal"]),
             "hidden_tastes": None,
             "novelty": None,
+            "drift_variance": 0.0,
             "variance_if_unknown": demand["unknown_variance"],
             "copy_distance": demand["copy_distance"],
         },

@@ -78,8 +78,6 @@ EVIDENCE_BUYERS, PROFILE_DIRECTIONS, LEAST_PROFILE_UTILITY = 8000, 6, 0.02
 MOST_SECOND_CHOICES = 50_000
 # With fewer, the prior still weighs as much as they do, so substitution is not said to be measured.
 MEASURING_SECOND_CHOICES = 300
-# Only the choice sets with the most purchases are compared.
-MOST_LINE_UPS = 48
 # A buyer's chance of a type is at least e to this, which keeps products of chances out of slow subnormal numbers.
 LEAST_LOG_CHANCE = -30.0
 
@@ -90,3 +88,9 @@ LEAST_LOG_CHANCE = -30.0
 TYPED_BUYERS, MOST_DRAWN_FROM = 32_768, 16_384
 # The members share their data and their form, so they differ by less than they err.
 MEMBER_OPTIMISM = 1.5
+# Distances here are roots of lost utility. A design is remote by how much further it lies from its nearest neighbour
+# than this part of the existing designs do, and fully so from the second figure on.
+NOT_REMOTE, FULLY_REMOTE = 0.9, 0.5
+# The spread of appeal that each unit of remoteness adds. Second choices show who waits in an empty place, and first
+# choices only hint at it.
+MEASURED_REMOTE_SPREAD, PRESUMED_REMOTE_SPREAD = 0.15, 0.8

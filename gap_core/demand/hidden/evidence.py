@@ -9,6 +9,7 @@ from torch import Tensor
 
 from gap_core.demand.choice_data import ChoiceData
 from gap_core.demand.constants import PSEUDO_PURCHASES
+from gap_core.demand.drift import SalesByLineUp
 from gap_core.demand.hidden import constants
 from gap_core.demand.population import Population
 from gap_core.demand.utility import Valuations
@@ -105,27 +106,9 @@ def _second_choices(choices: ChoiceData, designs: Tensor) -> Tensor | None:
 
 
 def _line_ups(choices: ChoiceData, designs: Tensor) -> LineUps | None:
-    sets = np.argsort(-choices.set_sizes(), kind="stable")[: constants.MOST_LINE_UPS]
-    columns, width = designs.cpu().numpy(), choices.offered.shape[1]
-    offered = choices.offered[sets][:, columns]
+    sales, columns = SalesByLineUp.of(choices), designs.cpu().numpy()
+    offered = sales.offered[:, columns]
     if (offered == offered[0]).all():
         return None
-    cells = choices.choice_set.astype(np.int64) * width + choices.design
-    counts = np.bincount(cells, choices.purchase_weights(), choices.offered.size).reshape(-1, width)
-    counts = counts[sets][:, columns]
-    # Sales also move with fashion and age. How far they stray from a plain logit's says how much to discount them.
-    expected = offered * 1.0
-    for _ in range(20):
-        expected *= counts.sum(0) / expected.sum(0).clip(1e-9)
-        expected *= (counts.sum(1) / expected.sum(1).clip(1e-9))[:, None]
-    usable = expected >= 1
-    dispersion = max(
-        1.0, float(np.sum((counts - expected)[usable] ** 2 / expected[usable]) / max(1, usable.sum()))
-    )
-    presence = offered / choices.exposure[columns]
-    return LineUps(
-        *(
-            torch.tensor(each, dtype=torch.float32, device=designs.device)
-            for each in (counts / dispersion, presence)
-        )
-    )
+    parts = sales.purchases[:, columns] / sales.dispersion, offered / choices.exposure[columns]
+    return LineUps(*(torch.tensor(each, dtype=torch.float32, device=designs.device) for each in parts))
