@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import REAL_MARKETS, mean_and_spread, print_table, real_market_file
+from benchmarks.lifelike import lifelike
 from gap_core import Market, ModelSettings, ingest, make_split, read_market_file, run_study, simulate_market
 from gap_core.config.market_file import MarketSpec
 from gap_core.data.designs import Designs
@@ -147,7 +148,7 @@ def paper_tables() -> None:
 
 
 PARTS: dict[str, Callable[[], None]] = {
-    part.__name__: part for part in (backtests, simulated, shuffled, declared, paper_tables)
+    part.__name__: part for part in (backtests, lifelike, simulated, shuffled, declared, paper_tables)
 }
 
 if __name__ == "__main__":

@@ -26,7 +26,8 @@ ORDINARY_DESIGNS = 500
 # Both are fractions of the usual distance between any two existing designs. Gaps must be further from each other
 # than from existing designs, or one peak of demand would fill the whole list.
 NEW_FROM, DISTINCT_FROM = 0.15, 0.4
-# A place is unserved if no design on sale is within this fraction. Nearer, a concept fills in a served segment.
+# A place is unserved if no design on sale is within this fraction, and it is as isolated as the quantile below.
+# Nearer, a concept only fills in a served segment.
 UNSERVED_FROM = 0.25
 # A concept need be no more isolated than this quantile of real designs, or a crowded market would allow none.
 MOST_ISOLATED = 0.9

@@ -42,7 +42,8 @@ class DesignDistance:
         self._places = self.place(self.existing)
         self.new_from, usual = _least_new(self._places)
         self.distinct_from = max(self.new_from, DISTINCT_FROM * usual)
-        self.unserved_from = max(1.0, UNSERVED_FROM * usual / self.new_from)  # as a novelty
+        isolated = float(neighbour_distances(self._places).quantile(MOST_ISOLATED))
+        self.unserved_from = max(UNSERVED_FROM * usual, isolated) / self.new_from  # as a novelty
 
         self._is_number = torch.arange(model.layout.width, device=centred.device) < model.layout.reals
         self._number_places = self.place(self.existing * self._is_number)

@@ -74,7 +74,7 @@ class HiddenTastes:
         return (own + shared).astype(np.float32)
 
     def _place(self, cars: Cars) -> np.ndarray:
-        """With linear tastes, more is better in a buyer's direction, but only up to the ring that the segments lie on."""
+        """With linear tastes, more is better in a buyer's direction, but only up to the segments' ring."""
         place = engineering.position(cars)
         beyond = np.maximum(1, np.linalg.norm(place, axis=1, keepdims=True) / RING_RADIUS)
         return place / beyond if self.form == "linear" else place

@@ -31,9 +31,9 @@ COLUMNS_PER_ATTRIBUTE = 5
 # trucks, 0.64 for SUVs, 0.71 for size, 0.60 for power and 0.48 for luxury. See Grieco, Murry and Yurukoglu, "The
 # Evolution of Market Power in the US Automobile Industry".
 
-# For the attributes that matter most, it is the mean of the three highest. Kinds have at least that of van and SUV,
-# and what comes with a brand has at most that of luxury.
-MAIN_CORRELATION, KIND_CORRELATION, BRANDED_CORRELATION = 0.75, 0.68, 0.48
+# For the attributes that matter most, it is the mean of the three highest. Kinds have at least the mean of van, truck
+# and SUV, and what comes with a brand has at most that of luxury.
+MAIN_CORRELATION, KIND_CORRELATION, BRANDED_CORRELATION = 0.75, 0.73, 0.48
 # The members aim at correlations that are spread by this much, as the published ones are. Each holds to its own
 # within the second, because the weaker kinds of evidence overstate what they know.
 CORRELATION_SPREAD, CORRELATION_TOLERANCE = 0.08, 0.03

@@ -26,7 +26,7 @@ def random_simulator():
     offered = (draw(3, 20) > -0.5).float()
     population = Population(Tastes(draw(3000, 3), draw(3000)), draw(3000).softmax(0), torch.arange(3000) % 3)
     existing = valued(draw(20, 4), draw(20), 2 * draw(20, 2))
-    return ChoiceSimulator(population, Lineup.as_fitted(existing, offered)), draw
+    return ChoiceSimulator(population, Lineup.of(existing, offered)), draw
 
 
 def test_fast_scoring_matches_a_softmax_for_each_concept(random_simulator):
@@ -72,7 +72,7 @@ def test_rho_squared_of_a_worked_example():
         torch.zeros(2, dtype=torch.long),
     )
     simulator = ChoiceSimulator(
-        population, Lineup.as_fitted(valued(torch.zeros(3, 1), torch.zeros(3)), torch.ones(1, 3))
+        population, Lineup.of(valued(torch.zeros(3, 1), torch.zeros(3)), torch.ones(1, 3))
     )
     new = valued(torch.tensor([[1.0], [0.0]]), torch.tensor([0.0, -log(3)]))
     assert simulator.shares(new).tolist() == pytest.approx([0.3, 0.1])
@@ -83,6 +83,6 @@ def test_rho_squared_of_a_worked_example():
 def test_a_copy_and_its_original_together_win_what_the_original_won(random_simulator):
     simulator, _ = random_simulator
     apart = replace(simulator.lineup.designs, signature=50 * simulator.lineup.designs.signature)
-    alone = ChoiceSimulator(simulator.population, Lineup.as_fitted(apart, simulator.lineup.offered))
+    alone = ChoiceSimulator(simulator.population, Lineup.of(apart, simulator.lineup.offered))
     after = alone.joined_by(alone.lineup.designs.take(slice(3, 4))).current_shares
     assert float(after[3] + after[-1]) == pytest.approx(float(alone.current_shares[3]), rel=1e-4)
