@@ -63,7 +63,6 @@ def measure(trial: Trial) -> dict[str, Any]:
         "claimed": found and top["beats_ordinary"],
         "covered": low <= truth <= high,
         "covered_with_luck": low <= outcome <= high,
-        "lift": top["lift"],
         "ratio": top["predicted_share"] / truth,
     }
 

@@ -8,6 +8,7 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from benchmarks.common import REAL_MARKETS, mean_and_spread, print_table, real_market_file
 from benchmarks.lifelike import lifelike
@@ -16,9 +17,11 @@ from gap_core.config.market_file import MarketSpec
 from gap_core.data.designs import Designs
 from gap_core.data.splits import random_designs, split_choices
 from gap_core.evaluation.summary import FIGURES
+from gap_core.simulator.lifelike import simulate_lifelike_market
 
 METHODS = {"default": ModelSettings(), "paper": ModelSettings("paper")}
 SPLITS, HELD_OUT, SEEDS = 10, 30, 3
+REFITS, BEST_SELLERS, BODIES = 5, 20, ("Minivan", "Pick-up truck", "SUV")
 FIRST_SIMULATED_SEED = 2000  # the defaults were developed on lower seeds
 BACKTEST_FIGURES, PAPER_FIGURES = list(FIGURES)[:13], list(FIGURES)[13:]
 Headlines = list[dict[str, float]]
@@ -61,11 +64,12 @@ def simulated() -> None:
     measured: dict[str, list[list[float]]] = {method: [] for method in METHODS}
     for number in range(SPLITS):
         world = simulate_market(seed=FIRST_SIMULATED_SEED + number, at_edge=number % 2 == 1)
-        benchmark = np.percentile(world.true_shares(world.segment_designs(2000)), 95)
         for method, settings in METHODS.items():
             results = run_study(world.market, "all", settings)
             study, checks = results.study, results.metrics["checks"]
             failed = [not checks[name]["passed"] for name in ("gaps_are_feasible", "gaps_are_distinct")]
+            rivals = world.segment_designs(2000, brand=str(study.gaps.label("brand", 0)))
+            benchmark = np.percentile(world.true_shares(rivals), 95)
             truth = world.true_shares(study.gaps)[0]
             error = study.gap_shares[0] / truth
             broken = np.sum(~world.is_buildable(study.gaps))
@@ -81,7 +85,7 @@ def simulated() -> None:
         columns[-1] += [f"{each.sum():.0f} of {SPLITS}" for each in (broken > 0, *failures)]
     labels = (
         "Top gap lies in the missing segment",
-        "Its true share, over the segment's 95th percentile",
+        "Its true share, over the 95th percentile of its brand's designs in the segment",
         "Factor by which its predicted share is off",
         "Its predicted over its true share",
         "Gaps that break the engineering relations",
@@ -135,6 +139,47 @@ def declared() -> None:
         )
 
 
+def substitution() -> None:
+    """Drop or improve real designs, through the scenarios that a planner would write."""
+    rows = []
+    for _, market in real_markets():
+        study, designs = run_study(market).study, market.designs
+        today = study.simulate({"drop": designs.ids[0]}).shares["share_before"].to_numpy()
+        for body in BODIES if "body" in designs.columns else ():
+            is_alike = designs.columns["body"] == designs.attribute("body").levels.index(body)
+            dropped = np.flatnonzero(is_alike & (today > 0))
+            changes = (study.simulate({"drop": designs.ids[each]}).shares["share_change"] for each in dropped)
+            kept = 1 + sum(each.filter(is_alike).sum() for each in changes) / today[dropped].sum()
+            rows.append(
+                [market.name, f"{body}: a dropped design's buyers who stay in that body", f"{kept:.0%}"]
+            )
+        if "power_hp" in designs.columns:
+            losers = 0
+            for each in np.argsort(-today)[:BEST_SELLERS].tolist():
+                edit = {designs.ids[each]: {"power_hp": 1.1 * designs.columns["power_hp"][each]}}
+                losers += study.simulate({"edit": edit}).shares["share_change"][each] < 0
+            rows.append(
+                [market.name, "Best sellers that lose by 10% more power", f"{losers} of {BEST_SELLERS}"]
+            )
+    print_table("Substitution in real markets", ["Market", "Measure", "Value"], rows)
+
+
+def seeds() -> None:
+    rows = []
+    surveyed = simulate_lifelike_market(seed=FIRST_SIMULATED_SEED, second_choices=True).market
+    first_choices = replace(
+        simulate_lifelike_market(seed=FIRST_SIMULATED_SEED).market, name="lifelike, first choices"
+    )
+    for market in chain((each for _, each in real_markets()), [surveyed, first_choices]):
+        runs = [run_study(market, model=ModelSettings(seed=seed)) for seed in range(REFITS)]
+        fitted = runs[0].study.fitted
+        tops = torch.cat([fitted.model.encode(each.study.gaps)[:1] for each in runs])
+        is_same = fitted.distance.between(tops, tops) < fitted.distance.distinct_from
+        claims = sum(each.gaps["beats_ordinary"][0] for each in runs)
+        rows.append([market.name, f"{claims} of {REFITS}", f"{int(is_same.sum(1).max())} of {REFITS}"])
+    print_table("The top gap under other seeds", ["Market", "It is claimed", "It is the same gap"], rows)
+
+
 def paper_tables() -> None:
     columns = {
         f"{market.name}, {method}": [
@@ -148,7 +193,8 @@ def paper_tables() -> None:
 
 
 PARTS: dict[str, Callable[[], None]] = {
-    part.__name__: part for part in (backtests, lifelike, simulated, shuffled, declared, paper_tables)
+    part.__name__: part
+    for part in (backtests, lifelike, simulated, shuffled, declared, substitution, seeds, paper_tables)
 }
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ _HOMES = {
     "market_from_tables": "ingest.purchases",
     "read_market_file": "config.market_file",
     "run_study": "pipeline",
+    "simulate_lifelike_market": "simulator.lifelike",
     "simulate_market": "simulator.cars",
 }
 __all__ = list(_HOMES)

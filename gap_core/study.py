@@ -60,8 +60,8 @@ class Study:
     fitted: FittedMarket
     gaps: Table
     gap_shares: Sequence[float]
-    market_size: float | None
-    searched: int  # how many distinct concepts the gaps are the best of, which a claim allows for
+    market_size: float | None = None
+    searched: int = 1  # how many distinct concepts the gaps are the best of, which a claim allows for
 
     @_repeatably
     def predict(self, buyers: Any, add: Any = None) -> Any:

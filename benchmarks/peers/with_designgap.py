@@ -70,7 +70,7 @@ def given_network(job: Job, data: TrainingData) -> Record:
 
 def default_model(data: TrainingData) -> Record:
     regressions, _ = fit_regressions(data.layout, data.designs, data.layout.known(data.designs))
-    designs = HedonicPrice.of(regressions, data.encoders.designs, data.price)(data.designs)
+    designs = HedonicPrice.of(regressions, data)(data.designs)
     recipe = LARGE if len(data.fit_rows) > LARGE_ROWS else DEEP  # the first that tuning tries
     train_towers(data.choices, designs, recipe, ModelSettings(epochs=1), data.fit_rows[:WARM_UP_ROWS])
     with recorded() as record:

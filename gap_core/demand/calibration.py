@@ -21,7 +21,7 @@ from gap_core.demand.hidden.fitting import HiddenFit, fit_hidden_tastes
 from gap_core.demand.hidden.openings import Openings
 from gap_core.demand.mixture import Mixture
 from gap_core.demand.novelty import Novelty
-from gap_core.demand.population import Population
+from gap_core.demand.population import Population, matching_shares
 from gap_core.demand.price import HedonicPrice
 from gap_core.demand.protocol import tastes_of
 from gap_core.demand.training_data import TrainingData
@@ -133,12 +133,9 @@ class Calibration:
         return min(mean, between), (prior + information) ** -0.5
 
     def _matching_sales(self, designs: Valuations, buyers: Callable[[Valuations], Population]) -> Valuations:
-        """Adjust the constants until predicted shares are the actual ones. This is Berry's contraction."""
-        for _ in range(CALIBRATION_ROUNDS):
-            shares = buyers(designs).shares(designs, self.sets)
-            steps = torch.where(shares > 0, (self.sales / self.sales.sum() / shares).log(), 0).float()
-            designs = replace(designs, constants=designs.constants + steps)
-        return designs
+        return matching_shares(
+            lambda each: buyers(each).shares(each, self.sets), designs, self.sales / self.sales.sum()
+        )
 
 
 def _price_information(population: Population, designs: Valuations, sets: ChoiceSets) -> float:

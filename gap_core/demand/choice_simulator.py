@@ -111,7 +111,7 @@ class ChoiceSimulator:
         device, buffer = new.constants.device, new.constants.new_empty(0)
         for copies in (False, True):
             for designs in filter(len, ((new.likeness > 0) == copies).nonzero()[:, 0].split(_CONCEPT_BLOCK)):
-                block = new.take(designs)
+                block = self.lineup.corrected(new.take(designs))
                 design_side = _design_side(block).T.contiguous()
                 originals = self.lineup.designs.take(block.original) if copies else None
                 for buyers in blocks(len(self.population), len(designs), device):

@@ -1,6 +1,6 @@
 """The designs on sale, and the choice sets in which each is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -19,6 +19,8 @@ class Lineup:
 
     designs: Valuations
     offered: Tensor  # [sets, n]: one or zero
+    # [fitted designs]: what was added to their constants, so that a sample of buyers gives them their exact shares.
+    corrections: Tensor | None = None
 
     @classmethod
     def of(cls, designs: Valuations, offered: Tensor | np.ndarray) -> Self:
@@ -31,13 +33,23 @@ class Lineup:
     def choice_sets(self) -> ChoiceSets:
         return ChoiceSets(self.offered.log(), nests=Nests.of(self.designs))
 
-    def joined_by(self, new: Valuations, offered: Tensor | np.ndarray | None = None) -> "Lineup":
+    def corrected(self, new: Valuations, inherited: Tensor | float | None = None) -> Valuations:
+        """Give newcomers the `inherited` part of their originals' corrections. By default that is their likeness."""
+        if self.corrections is None:
+            return new
+        part = new.likeness if inherited is None else inherited
+        return replace(new, constants=new.constants + part * self.corrections[new.original])
+
+    def joined_by(
+        self, new: Valuations, offered: Tensor | np.ndarray | None = None, inherited: float | None = None
+    ) -> "Lineup":
         """Put these designs after the others. They are on sale to everyone, unless `offered` [sets, n] says where."""
         added = Lineup.of(new, torch.ones(len(self.offered), len(new)) if offered is None else offered)
-        return Lineup(self.designs.join(new), torch.cat([self.offered, added.offered], 1))
+        designs = self.designs.join(self.corrected(new, inherited))
+        return Lineup(designs, torch.cat([self.offered, added.offered], 1), self.corrections)
 
     def without(self, designs: list[int]) -> "Lineup":
         """These designs keep their places, but are on sale to nobody."""
         offered = self.offered.clone()
         offered[:, designs] = 0
-        return Lineup(self.designs, offered)
+        return replace(self, offered=offered)

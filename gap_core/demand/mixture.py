@@ -12,11 +12,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gap_core.demand.choice_simulator import ChoiceSimulator
 from gap_core.demand.hidden.constants import MOST_DRAWN_FROM, TYPED_BUYERS
 from gap_core.demand.lineup import Lineup
-from gap_core.demand.population import Population, spaced_draws
+from gap_core.demand.population import Population, matching_shares, spaced_draws
 from gap_core.demand.utility import Valuations, utilities
 from gap_core.networks.device import blocks
+
+_BANDS = 7  # about the root of the draws for each type
 
 
 @dataclass(frozen=True)
@@ -50,11 +53,31 @@ class Mixture:
                 chances = self.type_chances(utilities(population.tastes.take(block), self.existing))
                 yield block, self.log_probabilities(chances, offered, lineup.designs)
 
+    def simulator(self, population: Population, offered: np.ndarray) -> ChoiceSimulator:
+        """Return a simulator of typed buyers, in which the existing designs have their exact shares."""
+        lineup, typed = Lineup.of(self.existing, offered), self.typed(population)
+        if self.is_plain:
+            return ChoiceSimulator(population, lineup)
+        if offered.all() and not torch.as_tensor(self.log_exposure).abs().max() > 1e-6:
+            exact = population.shares(self.existing, lineup.choice_sets)
+        else:
+            parts = [
+                population.weight[block] @ each.softmax(1)
+                for block, each in self.predictions(population, lineup)
+            ]
+            exact = torch.stack(parts).double().sum(0)
+        matched = matching_shares(lambda each: typed.shares(each, lineup.choice_sets), self.existing, exact)
+        return ChoiceSimulator(
+            typed, Lineup(matched, lineup.offered, matched.constants - self.existing.constants)
+        )
+
     def typed(self, population: Population) -> Population:
         """Return pairs of a buyer and a type that stand for this population, in the order of the types."""
         if self.is_plain:
             return population
-        few, device = population.sample(MOST_DRAWN_FROM), population.weight.device
+        # With like buyers side by side, evenly spaced draws are true to their tastes as well as to their types.
+        population, device = population.take(self._by_taste(population)), population.weight.device
+        few = population.sample(MOST_DRAWN_FROM)
         masses = np.empty((self.existing.types, len(few)), np.float32)
         for block in blocks(len(few), len(self.existing), device):
             chances = self.type_chances(utilities(few.tastes.take(block), self.existing))
@@ -65,3 +88,12 @@ class Mixture:
         )
         weight = few.weight.new_full((TYPED_BUYERS,), 1 / TYPED_BUYERS)
         return Population(few.tastes.take(rows), weight, few.choice_set[rows], few.buyer[rows], hidden_type)
+
+    def _by_taste(self, population: Population) -> Tensor:
+        """Order buyers in bands along the main direction of their utilities, and within a band along the second."""
+        vectors, tastes = self.existing.factor - self.existing.factor.mean(0), population.tastes.factor
+        _, sizes, turns = torch.linalg.svd(vectors, full_matrices=False)
+        felt = (tastes - tastes.mean(0)) @ turns.T * sizes
+        main, second = (felt @ torch.linalg.eigh(felt.T @ felt).eigenvectors[:, [-1, -2]]).T
+        band = main.argsort(stable=True).argsort() * _BANDS // len(main)
+        return (band * len(main) + second.argsort(stable=True).argsort()).argsort()

@@ -1,6 +1,6 @@
 """A weighted population of buyers, and their logit choices."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from gap_core.demand.choice_sets import ChoiceSets
+from gap_core.demand.constants import CALIBRATION_ROUNDS
 from gap_core.demand.utility import Tastes, Valuations
 from gap_core.networks.device import blocks
 
@@ -73,6 +74,17 @@ class Population:
         parts = [self.weight[block] @ utility.softmax(1) for block, utility in self.utilities(designs, sets)]
         totals = torch.stack(parts).double().sum(0)
         return totals / totals.sum()
+
+
+def matching_shares(
+    shares_of: Callable[[Valuations], Tensor], designs: Valuations, wanted: Tensor
+) -> Valuations:
+    """Adjust the designs' constants until they have the `wanted` shares. This is Berry's contraction."""
+    for _ in range(CALIBRATION_ROUNDS):
+        shares = shares_of(designs)
+        steps = torch.where((shares > 0) & (wanted > 0), (wanted / shares).log(), 0).float()
+        designs = replace(designs, constants=designs.constants + steps)
+    return designs
 
 
 def spaced_draws(weights: np.ndarray, count: int, seed: int = 0) -> np.ndarray:

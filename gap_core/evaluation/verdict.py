@@ -132,6 +132,6 @@ def _price(metrics: Metrics) -> Iterator[Finding]:
         yield finding(
             "warn",
             "Prices were not set by experiment.",
-            f"The price effect (1% dearer, about {-elasticity:.1f}% less share) is held below zero",
-            "and leans on a prior: test it before setting a price.",
+            f"The effect of changing a design's price (1% dearer, about {-elasticity:.1f}% less share)",
+            "leans on a prior: test it before setting a price.",
         )

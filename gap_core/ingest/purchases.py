@@ -123,7 +123,7 @@ def build_market(
         roles=Roles(
             roles.design_key,
             roles.price,
-            roles.brand or _evident_brand(design_table, notes),
+            roles.brand or _evident_brand(design_table),
             roles.period,
             is_date,
             unknown,
@@ -168,13 +168,10 @@ def _design_table(catalogue: Catalogue, buyers: BuyerColumns, notes: Notes) -> T
     raise all_at_once(errors)
 
 
-def _evident_brand(designs: Table, notes: Notes) -> str | None:
+def _evident_brand(designs: Table) -> str | None:
     """Return the one category that is named like a brand. Left as a plain attribute, it would decide the gaps."""
     names = named_for("brand", [each.name for each in designs.attributes if each.kind == "categorical"])
-    if len(names) != 1:
-        return None
-    notes.add(f"'{names[0]}' is taken as the brand. If another column is, name that as `brand`.")
-    return names[0]
+    return names[0] if len(names) == 1 else None
 
 
 def _keys(

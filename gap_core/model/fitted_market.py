@@ -14,7 +14,6 @@ from gap_core.data.market import Market, Roles
 from gap_core.data.splits import Side, Split
 from gap_core.data.tables import Table, thinned
 from gap_core.demand.choice_simulator import ChoiceSimulator
-from gap_core.demand.lineup import Lineup
 from gap_core.demand.population import Population
 from gap_core.demand.protocol import DemandModel
 from gap_core.demand.utility import Tastes, Valuations
@@ -120,7 +119,7 @@ class FittedMarket:
         choice_set, offered = self._choice_sets
         tastes = tastes.take(torch.as_tensor(self.facing, device=self.model.device))
         population = Population.of(tastes, self.buyers.weight[self.facing], choice_set)
-        return ChoiceSimulator(demand.mixture().typed(population), Lineup.of(demand.existing(), offered))
+        return demand.mixture().simulator(population, offered)
 
     def _score(self, designs: Tensor) -> dict[str, Tensor]:
         share, low, high, rho_squared = self.simulator.scores(self.model.demand.value(designs))

@@ -110,7 +110,7 @@ def _lineup(fitted: FittedMarket, changes: Changes, vectors: Mapping[int, Tensor
             originals = torch.tensor([changes.originals[index] for index in indices], device=designs.device)
             # A version is on sale where its original is. That of a design which is off sale brings it back.
             offered = torch.where(fitted.on_sale[originals], today.offered[:, originals], 1.0)
-            lineup = lineup.joined_by(demand.value_edits(originals, designs), offered)
+            lineup = lineup.joined_by(demand.value_edits(originals, designs), offered, inherited=1.0)
         else:
             lineup = lineup.joined_by(demand.value(designs))
     return lineup

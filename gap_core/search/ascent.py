@@ -31,7 +31,7 @@ class Ascent:
         cautious = replace(valued, constants=valued.constants - constants.PESSIMISM * valued.spread)
         strain = self.space.model.feasibility.strain(designs, self.space.fixed)
         copying = (
-            (1 + constants.NOVELTY_MARGIN - self.distance.novelty(designs) / self.least_novelty)
+            (1 + constants.NOVELTY_MARGIN - self.distance.novelty(designs, self.least_novelty))
             .relu()
             .square()
         )

@@ -144,9 +144,9 @@ class Search:
         values = objective.log_value(self.valued(candidates), candidates)
         if self.seeks_unserved:
             # Unserved places come first, where they would outsell an ordinary design. The rest fill in served ones.
-            is_gap = self.fitted.distance.is_unserved(candidates) & (
-                values.exp() > self.fitted.ordinary_share
-            )
+            fitted, is_gap = self.fitted, self.fitted.distance.is_unserved(candidates)
+            shares = fitted.simulator.shares(fitted.unbranded(candidates[is_gap]))
+            is_gap[is_gap.clone()] = shares > fitted.ordinary_share
             values = values + is_gap * (values.max() - values.min() + 1)
         candidates = _best_first(candidates, values)
         if self.settings.lineup:
@@ -183,11 +183,11 @@ class Search:
 
     @property
     def seeks_unserved(self) -> bool:
-        """With a constraint or another objective, the question is what is best, wherever that lies."""
+        """With a constraint other than the brand, the question is what is best, wherever that lies."""
         is_narrowed = self.fitted.segment_share < 1 or set(self.space.constraints.names) - {
             self.fitted.roles.brand
         }
-        return self.settings.objective == "share" and not is_narrowed
+        return not is_narrowed
 
     def count_distinct(self, designs: Tensor) -> int:
         """Count the separate chances that the search had to make a false claim. Only an unserved place gives one."""

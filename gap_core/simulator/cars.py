@@ -30,11 +30,11 @@ class SimulatedMarket:
     def is_buildable(self, designs: Table) -> np.ndarray:
         return engineering.is_buildable(cars_of(designs))
 
-    def segment_designs(self, count: int, seed: int = 0) -> Table:
-        """Draw random buildable designs, spread evenly over the missing segment."""
+    def segment_designs(self, count: int, seed: int = 0, brand: str | None = None) -> Table:
+        """Draw random buildable designs, spread evenly over the missing segment. They may be of one `brand`."""
         rng = np.random.default_rng(seed)
         places = _places(count, rng, self.tastes.wanted, inside=True)
-        return Table(engineering.ATTRIBUTES, engineering.build(places, rng), count)
+        return Table(engineering.ATTRIBUTES, engineering.build(places, rng, brand), count)
 
     def utilities(self, designs: Table | None = None, rows: np.ndarray | None = None) -> np.ndarray:
         """Return true utilities [rows, designs] of the existing designs, or of new ones with no unexplained appeal."""

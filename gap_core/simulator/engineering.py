@@ -69,7 +69,7 @@ def position(cars: Cars) -> np.ndarray:
     return np.stack([np.log(cars["length_cm"] / 440) / 0.2, np.log(cars["power_hp"] / 160) / 0.8], 1)
 
 
-def build(positions: np.ndarray, rng: np.random.Generator) -> dict[str, np.ndarray]:
+def build(positions: np.ndarray, rng: np.random.Generator, brand: str | None = None) -> dict[str, np.ndarray]:
     """Draw random buildable cars at these places in the plane."""
     count, (size, power) = len(positions), positions.T
     body_odds = np.stack([-1.5 * size, size, 0 * size, 0.5 * size], 1) + rng.gumbel(size=(count, 4))
@@ -81,6 +81,8 @@ def build(positions: np.ndarray, rng: np.random.Generator) -> dict[str, np.ndarr
         "hybrid": (rng.random(count) < 0.25).astype(np.int8),
         "all_wheel_drive": (rng.logistic(size=count) < size + power - 0.8).astype(np.int8),
     }
+    if brand is not None:
+        cars["brand"][:] = BRANDS.index(brand)
     for name, (implied, spread, decimals) in _RELATIONS.items():
         whole_and_small = name in ("seats", "cylinders")  # rounding is most of their spread
         noise = rng.normal(size=count).clip(-2.5, 2.5) * spread * (0.25 if whole_and_small else 1)

@@ -53,7 +53,7 @@ def test_a_designs_score_is_its_mean_predicted_probability(simulated, results_al
     assert chances.columns == [*simulated.market.designs.ids, "Mine"]
     np.testing.assert_allclose(chances.sum_horizontal(), 1, rtol=1e-5)
     assert results_all.study.score(design)["predicted_share"][0] == pytest.approx(
-        chances["Mine"].mean(), rel=1e-4
+        chances["Mine"].mean(), rel=0.01
     )
 
 

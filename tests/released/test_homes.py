@@ -3,6 +3,7 @@
 import json
 import shutil
 import tarfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -52,13 +53,26 @@ def designgap(line):
     return done
 
 
+def as_released(home):
+    """The release let each buyer face the market of their own period."""
+    return " --period all" * bool(Study.load(home.results("kites--all"), "cpu").fitted.roles.period)
+
+
 def assert_as_released(name):
-    released = pl.read_csv(f"answers/{name}")
-    assert_frame_equal(pl.read_csv(name).select(released.columns), released, rel_tol=1e-3, abs_tol=1e-6)
+    # A claim now means more, and a scenario's draws now treat an edit as a successor, which changes their order.
+    released = pl.read_csv(f"answers/{name}").drop("beats_ordinary", strict=False)
+    redrawn = [each for each in released.columns if each in ("share_after_low", "share_after_high")]
+    tolerance = (
+        1e-2 if name == "predict.csv" else 1e-3
+    )  # It adds a near-copy, for which the rule has changed.
+    now = pl.read_csv(name).select(released.columns)
+    assert_frame_equal(now.drop(redrawn), released.drop(redrawn), rel_tol=tolerance, abs_tol=1e-6)
+    assert_frame_equal(now.select(redrawn), released.select(redrawn), rel_tol=0.06, abs_tol=1e-6)
 
 
 def test_predict_score_and_simulate_answer_as_they_did(home):
     for name, question in QUESTIONS.items():
+        question += as_released(home) * (not question.startswith("predict"))
         designgap(f"{question} --out {name}" + " --sources sources.csv" * question.startswith("simulate"))
         assert_as_released(name)
     assert_as_released("sources.csv")
@@ -71,7 +85,7 @@ def test_a_stored_study_is_out_of_date_only_once_its_data_changes(home):
 
 
 def test_the_stored_gaps_are_explained_as_they_were_published(home):
-    cards = json.loads(designgap("explain kites--all --json").stdout)
+    cards = json.loads(designgap("explain kites--all --json" + as_released(home)).stdout)
     published = read_metrics(home.results("kites--all"))["gaps"]
     assert len(published) == 4
     for card, then in zip(cards, published, strict=True):
@@ -104,9 +118,9 @@ def test_every_step_of_a_stored_backtest_opens_and_agrees_with_the_others(home):
     scores = load_feasibility_scores(work / "feasibility_scores")
     assert scores.figures == published["feasibility"]
     assert measure_feasibility(model, market, split).nll == pytest.approx(scores.nll, rel=1e-3)
-    shares = FittedMarket.of(model, market, split).score(load_concepts(work / "sampled_concepts").gaps)[
-        "predicted_share"
-    ]
+    shares = replace(FittedMarket.of(model, market, split), period=None).score(
+        load_concepts(work / "sampled_concepts").gaps
+    )["predicted_share"]
     assert shares == pytest.approx([gap["predicted_share"] for gap in published["gaps"]], rel=1e-3)
 
     # This needs the migrated choice sets to be those that the release built from the dates.

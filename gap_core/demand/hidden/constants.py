@@ -74,6 +74,8 @@ FIRST_LUCK, FIRST_PROFILE_NOISE, FIRST_FUSSINESS = 0.55, 0.08, 7.0
 # Observed tastes are summed up on so many buyers, along so many directions. A direction that moves utility by less
 # than the last is noise.
 EVIDENCE_BUYERS, PROFILE_DIRECTIONS, LEAST_PROFILE_UTILITY = 8000, 6, 0.02
+# However much observed tastes explain, at least this part of all tastes is taken to be hidden.
+LEAST_HIDDEN_PART = 0.15
 # More second choices count as this many. Beyond it, the model's own misfit matters more than chance does.
 MOST_SECOND_CHOICES = 50_000
 # With fewer, the prior still weighs as much as they do, so substitution is not said to be measured.
@@ -84,7 +86,7 @@ LEAST_LOG_CHANCE = -30.0
 # --- Forecasts
 
 # Pairs of a buyer and a type that stand for a market, and the buyers that they are drawn from. Types are drawn in
-# exact proportion, so shares are then within about 1%.
+# exact proportion, so a new design's share is then within about 1%.
 TYPED_BUYERS, MOST_DRAWN_FROM = 32_768, 16_384
 # The members share their data and their form, so they differ by less than they err.
 MEMBER_OPTIMISM = 1.5

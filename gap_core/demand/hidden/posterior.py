@@ -52,7 +52,7 @@ class Posterior(nn.Module):
         observed = (
             (evidence.observed_chances @ self.spread).square().mean(0) @ space.membership / self.variances
         )
-        self.prior_weights = space.first_weights(observed)
+        self.prior_weights, self.observed = space.first_weights(observed), observed
         weights = (
             constants.FIRST_FUSSINESS * self.prior_weights if scouted_weights is None else scouted_weights
         )
@@ -104,9 +104,10 @@ class Posterior(nn.Module):
 
     def forward(self) -> Tensor:
         implied, evidence = self.implied(), self.evidence
-        loss = self._priors(implied) + self._substitution_prior(implied) + self._luck(implied)[1]
+        correlations = self.correlations(implied)
+        loss = self._priors(implied) + self._substitution_prior(correlations) + self._luck(implied)[1]
         if evidence.profiles.shape[1]:
-            loss = loss + self._who_buys(implied)
+            loss = loss + self._who_buys(implied, correlations.detach())
         if evidence.second_choices is not None:
             loss = loss - (evidence.second_choices * implied.diversion.log()).sum()
         if evidence.line_ups is not None:
@@ -184,11 +185,14 @@ class Posterior(nn.Module):
         of_moves = (constants.MOVE_DEGREES + self.moves.shape[2]) * moves.log1p().sum()
         return (torch.cat([each.flatten() for each in deviations]).square().sum() + of_moves) / 2
 
-    def _substitution_prior(self, implied: Implied) -> Tensor:
+    def _main(self, correlations: Tensor) -> Tensor:
+        """Average correlations over the attributes, by how much each member minds them [F]."""
+        importance = (self.weights * self.space.variances).detach()
+        return (correlations * importance).sum(1) / importance.sum(1)
+
+    def _substitution_prior(self, correlations: Tensor) -> Tensor:
         """Ask that second choices resemble first ones as much as they do in published surveys."""
-        correlations, importance = self.correlations(implied), (self.weights * self.space.variances).detach()
-        main = (correlations * importance).sum(1) / importance.sum(1)
-        misses = (main - constants.MAIN_CORRELATION - self.aims).square()
+        misses = (self._main(correlations) - constants.MAIN_CORRELATION - self.aims).square()
         of_brands = (
             correlations[:, self.space.is_branded] - constants.BRANDED_CORRELATION - self.aims[:, None]
         )
@@ -207,10 +211,23 @@ class Posterior(nn.Module):
         coefficients, loss = _ridge(self.appeal_terms, left_over, self.sees_appeal / variances)
         return coefficients, loss + (self.sees_appeal * variances.log()).sum() / 2
 
-    def _who_buys(self, implied: Implied) -> Tensor:
+    def _who_buys(self, implied: Implied, correlations: Tensor) -> Tensor:
         """Score the designs' buyer profiles. Designs that the same types buy have buyers with the same attributes."""
         profiles, members = self.evidence.profiles, len(self.offsets)
-        mixes = implied.chances.unflatten(1, (-1, constants.CLUSTER_DRAWS)).sum(2).mT
+        # Profiles show observed and hidden tastes together. Their parts add up in the odds of a correlation.
+        both, observed = (
+            self._main(each).clamp(0.01, 0.99).logit().exp() for each in (correlations, self.observed)
+        )
+        sharpness = 1 / (1 - observed / both).clamp(min=constants.LEAST_HIDDEN_PART)[:, None, None]
+        log_sizes = implied.sizes.log()[:, :, None]
+        sharpened = (log_sizes + sharpness * (implied.chances.log() - log_sizes)).log_softmax(1)
+        mixes = (
+            sharpened.clamp(min=constants.LEAST_LOG_CHANCE)
+            .exp()
+            .unflatten(1, (-1, constants.CLUSTER_DRAWS))
+            .sum(2)
+            .mT
+        )
         shared = torch.cat(
             [constants.TREND_PROFILE * self.main_places, constants.BRAND_PROFILE * self.brands], 1
         )

@@ -6,7 +6,7 @@ from gap_core.demand.constants import INTERVAL_Z
 from gap_core.demand.fit_appeal import AppealFit, Evidence
 
 
-def recover(truth, price_effect=-1.0):
+def recover(truth, price_effect=-1.0, openings=lambda inputs, noise: 0 * noise):
     """Fit on 300 designs whose mean utility is `truth(attributes, noise)`, and predict 1,000 others."""
     generator = torch.Generator().manual_seed(0)
     inputs, (noise, premium) = (
@@ -24,9 +24,10 @@ def recover(truth, price_effect=-1.0):
             observed,
             torch.full((300,), 1e4),
             premium,
+            openings(inputs, noise)[:300],
         )
     )
-    return fit, *fit.finish(utility[:300])(inputs[300:], tastes[300:]), utility[300:]
+    return fit, *fit.finish(utility[:300])(inputs[300:], tastes[300:])[:2], utility[300:]
 
 
 def test_the_mean_the_interval_and_the_price_effect_are_recovered():
@@ -47,6 +48,15 @@ def test_the_interval_widens_for_hits_where_hits_are_less_certain():
 
 def test_a_price_effect_of_the_wrong_sign_is_held_below_zero():
     assert -0.1 < recover(lambda x, noise: x[:, 0] + 0.3 * noise, price_effect=2.0)[0].elasticity()[0] < 0
+
+
+@pytest.mark.parametrize("part", [0, 0.5, 1])
+def test_openings_are_trusted_as_far_as_they_predict(part):
+    def openings(inputs, noise):
+        return (40 * inputs[:, 3]).sin()  # too rough for the kernel to learn
+
+    fit = recover(lambda x, noise: x[:, 0] + part * openings(x, noise) + 0.3 * noise, openings=openings)[0]
+    assert float(fit.trust) == pytest.approx(part, abs=0.1)
 
 
 def test_the_warps_inverse_and_slope_are_exact():

@@ -60,7 +60,8 @@ def test_the_likelihood_is_the_rank_ordered_logit_of_each_sets_own_offers(ranked
         if choices.rank[row] == 2:
             del utility[choices.design[row - 1]]
         expected.append(logsumexp(list(utility.values())) - utility[choices.design[row]])
-    np.testing.assert_allclose(data.fit_of(predictor(model.demand), rows).losses, expected, atol=1e-4)
+    observed_only = data.fit_of(lambda buyers: predictor(model.demand)(buyers)._replace(mixed=None), rows)
+    np.testing.assert_allclose(observed_only.losses, expected, atol=1e-4)
 
 
 def test_the_price_slope_is_recovered_from_prices_that_vary_with_or_without_second_choices(ranked):

@@ -1,19 +1,22 @@
 from dataclasses import replace
 from math import log
 
+import numpy as np
 import pytest
 import torch
 
 from gap_core.demand.choice_simulator import ChoiceSimulator
+from gap_core.demand.constants import COPY_NESTING
 from gap_core.demand.lineup import Lineup
 from gap_core.demand.population import Population
 from gap_core.demand.utility import Tastes, Valuations
 
 
-def valued(vectors, constants, signature=None):
+def valued(vectors, constants, **more):
     """The first column of `vectors` is the price premium."""
-    signature = vectors[:, :0] if signature is None else signature
-    return Valuations(vectors[:, 1:], vectors[:, 0], constants, torch.full_like(constants, 0.5), signature)
+    return replace(
+        Valuations.plain(vectors[:, 1:], 0.5), price_premiums=vectors[:, 0], constants=constants, **more
+    )
 
 
 @pytest.fixture
@@ -23,16 +26,28 @@ def random_simulator():
     def draw(*shape):
         return torch.randn(*shape, generator=generator)
 
-    offered = (draw(3, 20) > -0.5).float()
-    population = Population(Tastes(draw(3000, 3), draw(3000)), draw(3000).softmax(0), torch.arange(3000) % 3)
-    existing = valued(draw(20, 4), draw(20), 2 * draw(20, 2))
+    offered, buyers = (draw(3, 20) > -0.5).float(), torch.arange(3000)
+    population = Population(
+        Tastes(draw(3000, 3), draw(3000)), draw(3000).softmax(0), buyers % 3, buyers, buyers % 10
+    )
+    existing = valued(draw(20, 4), draw(20), by_type=draw(20, 2, 5), signature=draw(20, 2))
     return ChoiceSimulator(population, Lineup.of(existing, offered)), draw
+
+
+def near_copies(draw, count):
+    """Newcomers in a few families, some of them like their original and some like each other."""
+    kinship = {
+        "original": torch.arange(count) % 3,
+        "likeness": draw(count).clamp(0, 1),
+        "signature": draw(count, 2),
+    }
+    return valued(draw(count, 4), draw(count), by_type=draw(count, 2, 5), **kinship)
 
 
 def test_fast_scoring_matches_a_softmax_for_each_concept(random_simulator):
     simulator, draw = random_simulator
     new, population, existing = (
-        valued(draw(300, 4), draw(300), 100 + draw(300, 2)),
+        valued(draw(300, 4), draw(300), by_type=draw(300, 2, 5)),
         simulator.population,
         simulator.lineup.designs,
     )
@@ -40,16 +55,21 @@ def test_fast_scoring_matches_a_softmax_for_each_concept(random_simulator):
         population.tastes.vectors @ existing.vectors.T
         + population.tastes.price_slopes[:, None] * existing.price_premiums
         + existing.constants
+        + existing.by_type.flatten(1)[:, population.hidden_type].T
         + simulator.lineup.offered[population.choice_set].log()
     )
     own = (
         population.tastes.vectors @ new.vectors.T
         + population.tastes.price_slopes[:, None] * new.price_premiums
         + new.constants
+        + new.by_type.flatten(1)[:, population.hidden_type].T
     )
     chances = torch.stack([torch.cat([rivals, column[:, None]], 1).softmax(1)[:, -1] for column in own.T], 1)
     torch.testing.assert_close(simulator.shares(new), population.weight @ chances)
-    expected = population.weight @ (chances * (chances * 21).log()) / (population.weight @ chances * log(21))
+    size = int(simulator.lineup.offered.any(0).sum()) + 1
+    expected = (
+        population.weight @ (chances * (chances * size).log()) / (population.weight @ chances * log(size))
+    )
     torch.testing.assert_close(simulator.scores(new).rho_squared, expected, atol=1e-5, rtol=1e-4)
     for ours, z in zip(simulator.scores(new)[:3], (0, -1.2816, 1.2816), strict=True):
         torch.testing.assert_close(ours, simulator.shares(replace(new, constants=new.constants + z * 0.5)))
@@ -57,8 +77,8 @@ def test_fast_scoring_matches_a_softmax_for_each_concept(random_simulator):
 
 def test_the_shortcut_for_near_copies_matches_rebuilding_the_lineup(random_simulator):
     simulator, draw = random_simulator
-    new = valued(draw(40, 4), draw(40), 2 * draw(40, 2))
-    assert new.likeness(simulator.lineup.designs).any(1).sum() > 20
+    new = near_copies(draw, 40)
+    assert (new.likeness > 0).sum() > 10
     expected = [simulator.joined_by(new.take(slice(row, row + 1))).current_shares[-1] for row in range(40)]
     torch.testing.assert_close(simulator.shares(new), torch.stack(expected).float())
 
@@ -70,6 +90,7 @@ def test_rho_squared_of_a_worked_example():
         Tastes(torch.zeros(2, 0), torch.tensor([log(3), -log(3)])),
         torch.full((2,), 0.5),
         torch.zeros(2, dtype=torch.long),
+        torch.arange(2),
     )
     simulator = ChoiceSimulator(
         population, Lineup.of(valued(torch.zeros(3, 1), torch.zeros(3)), torch.ones(1, 3))
@@ -80,9 +101,27 @@ def test_rho_squared_of_a_worked_example():
     assert simulator.scores(new).rho_squared.tolist() == pytest.approx([0.30651, -0.66096], abs=1e-5)
 
 
-def test_a_copy_and_its_original_together_win_what_the_original_won(random_simulator):
-    simulator, _ = random_simulator
-    apart = replace(simulator.lineup.designs, signature=50 * simulator.lineup.designs.signature)
-    alone = ChoiceSimulator(simulator.population, Lineup.of(apart, simulator.lineup.offered))
-    after = alone.joined_by(alone.lineup.designs.take(slice(3, 4))).current_shares
-    assert float(after[3] + after[-1]) == pytest.approx(float(alone.current_shares[3]), rel=1e-4)
+def test_an_exact_copy_adds_what_the_nested_logits_closed_form_says():
+    one = Population(
+        Tastes(torch.zeros(1, 0), torch.zeros(1)), torch.ones(1), *torch.zeros(2, 1, dtype=torch.long)
+    )
+    existing = valued(torch.zeros(4, 1), torch.zeros(4))
+    copy = replace(existing.take(slice(0, 1)), original=torch.tensor([0]), likeness=torch.ones(1))
+    shares = ChoiceSimulator(one, Lineup.of(existing, torch.ones(1, 4))).joined_by(copy).current_shares
+    pair = 2**COPY_NESTING
+    assert shares.tolist() == pytest.approx(np.array([pair / 2, 1, 1, 1, pair / 2]) / (pair + 3))
+
+
+def test_no_newcomer_raises_anothers_share_however_alike_they_are(random_simulator):
+    simulator, draw = random_simulator
+    new = near_copies(draw, 12)
+    for row in range(12):
+        after = simulator.joined_by(new.take(slice(row, row + 1)))
+        assert (simulator.diversion(after) > -1e-7).all()
+        simulator = after
+    assert len(simulator.lineup.choice_sets.nests.member) > 20
+    for dropped in (0, 1, 21, 25):
+        change = simulator.diversion(
+            ChoiceSimulator(simulator.population, simulator.lineup.without([dropped]))
+        )
+        assert (change > 1e-7).nonzero().tolist() == [[dropped]]

@@ -76,12 +76,12 @@ def test_a_search_whose_feasibility_test_is_blind_fails_the_check(small_market, 
 
 
 def test_a_search_whose_distance_is_too_lax_fails_the_check(small_market, monkeypatch):
-    measure = distance.DesignDistance.__init__
+    measure = distance.View.__init__
 
     def lax(self, *arguments):
         measure(self, *arguments)
-        self.new_from = self.distinct_from = self.new_from / 10
+        self.new_from, self.usual, self.isolated = self.new_from / 10, self.usual / 10, self.isolated / 10
 
-    monkeypatch.setattr(distance.DesignDistance, "__init__", lax)
+    monkeypatch.setattr(distance.View, "__init__", lax)
     results = run_study(small_market, "all", QUICK["best"], SearchSettings(samples=300))
     assert not results.metrics["checks"]["gaps_are_distinct"]["passed"]

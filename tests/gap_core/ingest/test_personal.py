@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 import pytest
+import torch
 
 from gap_core import InputError, SearchSettings, run_study
 from gap_core.planning.buyers import buyer_profiles
@@ -115,7 +116,8 @@ def test_a_trait_or_a_segment_needs_many_people_not_many_rows():
         study = run_study(
             market_of(purchases, designs, **keys), "all", QUICK["best"], SearchSettings(samples=300)
         ).study
-        traits = buyer_profiles(study.fitted, np.where(club == "Fleet", 0.9, 0.1)[:, None])[0]
+        chances = torch.tensor(np.where(club == "Fleet", 0.9, 0.1))[study.fitted.simulator.population.buyer]
+        traits = buyer_profiles(study.fitted, chances[:, None])[0]
         studies[next(iter(keys))] = study, [trait["level"] for trait in traits]
     assert "Fleet" in studies["ignore"][1] and "Fleet" not in studies["buyer_id"][1]
     with pytest.raises(InputError, match="too few to judge by"):

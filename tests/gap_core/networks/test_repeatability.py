@@ -55,7 +55,7 @@ def test_every_sum_of_a_study_and_its_questions_has_a_fixed_order(
         study.simulate({"add": {"Copy": {"based_on": name}}, "edit": {name: {"price": 20_000}}})
         study.search(samples=200, gaps=2, lineup=True)
     assert kernels.faults == set()
-    assert {"scatter_add", "index_add"} <= kernels.guarded
+    assert {"scatter_add", "index_put"} <= kernels.guarded
     assert not torch.are_deterministic_algorithms_enabled()
 
 
