@@ -1,5 +1,7 @@
 """A warped Gaussian process that predicts a design's constant from its attributes, and says how sure it is."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 
@@ -9,6 +11,15 @@ from gap_core.networks.buffers import number_buffer, optional_buffer
 
 # Designs as the kernel sees them: their attributes [n, columns], and their whitened taste vectors [n, K].
 Points = tuple[Tensor, Tensor]
+
+
+class Forecast(NamedTuple):
+    """Of n new designs' constants."""
+
+    median: Tensor
+    spread: Tensor
+    luck: Tensor  # the spread that would be left if the process were known exactly
+    foreseen_opening: Tensor  # what the process would make of each design's opening, from those of the others
 
 
 class Kernel(nn.Module):
@@ -102,6 +113,7 @@ class Appeal(nn.Module):
         axes: Tensor | None,
         whitening: Tensor,
         coefficients: Tensor,
+        opening_coefficients: Tensor,
         inverse_factor: Tensor,
         widening: float,
     ) -> None:
@@ -111,17 +123,18 @@ class Appeal(nn.Module):
         self.axes = optional_buffer(axes)  # [columns, k]: what the kernel sees of many attributes
         self.whitening = nn.Buffer(whitening)  # [K, K]
         self.coefficients = nn.Buffer(coefficients)  # [D]
+        self.opening_coefficients = nn.Buffer(opening_coefficients)  # [D]: the same, were openings the target
         self.inverse_factor = nn.Buffer(inverse_factor)  # [D, D]: of the covariance's Cholesky factor
         self.widening = number_buffer(widening)  # what makes the interval cover four in five unseen designs
 
-    def forward(self, attributes: Tensor, vectors: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Return the median [n] of new designs' constants, their spread, and the part of it that is plain luck."""
+    def forward(self, attributes: Tensor, vectors: Tensor) -> Forecast:
         new = self._points(attributes, vectors)
         cross = self.kernel(new, self._known(slice(None)))
         variance = self.kernel.diagonal(new) - ((cross @ self.inverse_factor.T) ** 2).sum(1)
         variance = variance.clamp(min=0) + self.kernel.noise
         median, spread = self._unwarped(cross @ self.coefficients, variance)
-        return median, spread, spread * (self.kernel.noise / variance).sqrt().float()
+        luck = spread * (self.kernel.noise / variance).sqrt().float()
+        return Forecast(median, spread, luck, (cross @ self.opening_coefficients).float())
 
     def change_spread(self, attributes: Tensor, vectors: Tensor, originals: Tensor) -> Tensor:
         """Return the spread [n] of the change in constant from the existing designs at `originals` to these."""

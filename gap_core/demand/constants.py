@@ -76,6 +76,8 @@ KNOWN_POWER = 4
 
 # A new level of an attribute makes a new kind of product, if the attribute holds this much of hidden tastes' weight.
 DECISIVE_IMPORTANCE = 0.1
+# Only so many new traits add doubt, since one new kind of product shows in many related attributes.
+NEW_TRAITS = 2
 
 # --- Price
 

@@ -85,7 +85,7 @@ class DefaultDemand(nn.Module):
         variance = valuer.appeal.change_spread(attributes, new.vectors, originals) ** 2
         edited = self._inheriting(new, torch.ones_like(new.likeness))
         if valuer.hidden:
-            variance += valuer.hidden(attributes).remote_variance + valuer.hidden.disagreement(
+            variance += valuer.hidden.remote_variance(attributes) + valuer.hidden.disagreement(
                 edited.by_type, is_change=True
             )
         if valuer.novelty:

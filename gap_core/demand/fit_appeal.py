@@ -105,6 +105,7 @@ class AppealFit:
             self.axes,
             self.whitening,
             coefficients,
+            inverse.T @ (inverse @ self.openings),
             inverse.contiguous(),
             widening,
         )

@@ -5,39 +5,40 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from gap_core.demand.constants import DECISIVE_IMPORTANCE
+from gap_core.demand.constants import DECISIVE_IMPORTANCE, NEW_TRAITS
 from gap_core.demand.hidden.tastes import HiddenTastes
 from gap_core.demand.training_data import TrainingData
 from gap_core.encoding.layout import DesignLayout
 
 
 class Novelty(nn.Module):
-    """A design with a new level, or with a trait that all designs lack, may sell as any design does."""
+    """A design may sell as any design does, for each new trait that it has.
 
-    def __init__(self, layout: DesignLayout, only_values: Tensor, variances: Tensor) -> None:
+    A new trait is a level that no design has, or a number that is a standard deviation outside the market's range.
+    """
+
+    def __init__(self, layout: DesignLayout, low: Tensor, high: Tensor, variances: Tensor) -> None:
         super().__init__()
-        self.layout = layout
-        self.only_values = nn.Buffer(
-            only_values
-        )  # [W]: the value that all designs share, or NaN where they differ
+        self.layout, self.low, self.high = layout, nn.Buffer(low), nn.Buffer(high)  # [W]: the market's range
         self.variances = nn.Buffer(
             variances
         )  # [A]: what a new value of each attribute adds to appeal's variance
 
     @classmethod
     def of(cls, data: TrainingData, attributes: Tensor, appeal: Tensor, hidden: HiddenTastes | None) -> Self:
-        layout, usual = data.layout, data.designs.nanmean(0)
-        is_fixed = ((data.designs - usual).nan_to_num().abs().amax(0) < 1e-6) & ~usual.isnan()
-        # Nothing shows whether buyers mind an attribute that never varies, so it is taken that they do.
-        matters = (layout.by_attribute((~is_fixed).float()) == 0).float()
+        layout, designs = data.layout, data.designs
+        low, high = designs.nan_to_num(torch.inf).amin(0), designs.nan_to_num(-torch.inf).amax(0)
+        # Only a category with several levels has shown whether buyers mind it. Anything else is presumed to matter.
+        matters = (layout.by_attribute(torch.ones_like(low)) == 1).float()
         if hidden:
             importance = layout.by_attribute(hidden.taste_axes.square().sum(1) * attributes.var(0))
             matters = matters.maximum((importance / importance.sum() / DECISIVE_IMPORTANCE).clamp(max=1))
-        is_single = torch.arange(layout.width, device=usual.device) < layout.reals + layout.binaries
-        return cls(layout, torch.where(is_fixed & is_single, usual, torch.nan), matters * appeal.var())
+        return cls(layout, low, high, matters * appeal.var())
 
     def forward(self, designs: Tensor) -> Tensor:
-        """Return the variance [n] that each design's newest attribute adds. A missing value is not a new one."""
+        """Return the variance [n] that each design's newest traits add. A missing value is not a new one."""
         is_unseen = ~self.layout.known(designs) & ~self.layout.by_attribute(designs).isnan()
-        differs = self.layout.by_attribute(((designs - self.only_values).abs() > 1e-3).float()) > 0
-        return ((is_unseen | differs) * self.variances).amax(1)
+        values = designs.nan_to_num()
+        outside = (self.low - values).maximum(values - self.high).clamp(0, 1) * ~designs.isnan()
+        variances = (is_unseen + self.layout.by_attribute(outside.square())).clamp(max=1) * self.variances
+        return variances.topk(min(NEW_TRAITS, variances.shape[1])).values.sum(1)

@@ -42,18 +42,15 @@ class DesignValuer(nn.Module):
         attributes, premiums = self.price(designs)
         attributes = attributes if averaged is None else attributes.masked_fill(averaged, 0)
         vectors = self.tower(attributes)
-        constants, spread, luck = self.appeal(attributes, vectors)
+        constants, spread, luck, foreseen = self.appeal(attributes, vectors)
         valued = Valuations.plain(vectors)
         variance = (
             spread**2 + self.drift_variance + (~self.layout.known(designs)).float() @ self.unknown_variance
         )
         if self.hidden:
-            opening, by_type, remote_variance = self.hidden(attributes)
-            valued = replace(valued, by_type=by_type)
-            constants, variance = (
-                constants + opening,
-                variance + remote_variance + self.hidden.disagreement(by_type),
-            )
+            opening = self.hidden(attributes, foreseen)
+            valued = replace(valued, by_type=opening.by_type)
+            constants, variance = constants + opening.mean, variance + opening.variance
         if self.novelty:
             variance = variance + self.novelty(designs)
         return replace(

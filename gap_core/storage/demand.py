@@ -50,6 +50,7 @@ APPEAL = schema(
     axes=("components", optional(TENSOR)),
     whitening=("whitening", TENSOR),
     coefficients=("coefficients", TENSOR),
+    opening_coefficients=("opening_coefficients", TENSOR),
     inverse_factor=("inverse_cholesky", TENSOR),
     widening=("interval_widening", NUMBER),
 )
@@ -76,6 +77,7 @@ OPENINGS = schema(
     Openings,
     tastes=("tastes", HIDDEN_TASTES),
     trust=("trust", NUMBER),
+    remote_trust=("remote_trust", NUMBER),
     usual=("usual_variance", NUMBER),
     places=("places", TENSOR),
     near=("near", NUMBER),
@@ -84,7 +86,8 @@ OPENINGS = schema(
 NOVELTY = schema(
     Novelty,
     layout=("layout", LAYOUT),
-    only_values=("only_values", TENSOR),
+    low=("least_values", TENSOR),
+    high=("greatest_values", TENSOR),
     variances=("variances", TENSOR),
 )
 VALUER = schema(

@@ -236,7 +236,12 @@ def _appeal(old: Record) -> Record:
         coefficients="coefficients",
         inverse_cholesky="inverse_factor",
         interval_widening="widening",
-    ) | {"kernel": kernel, "known_attributes": old["known"][0], "known_vectors": old["known"][1]}
+    ) | {
+        "kernel": kernel,
+        "known_attributes": old["known"][0],
+        "known_vectors": old["known"][1],
+        "opening_coefficients": np.zeros_like(old["coefficients"]),
+    }
 
 
 def _default_demand(buyers: Record, demand: Record) -> Record:

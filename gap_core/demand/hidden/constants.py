@@ -96,3 +96,5 @@ NOT_REMOTE, FULLY_REMOTE = 0.9, 0.5
 # The spread of appeal that each unit of remoteness adds. Second choices show who waits in an empty place, and first
 # choices only hint at it.
 MEASURED_REMOTE_SPREAD, PRESUMED_REMOTE_SPREAD = 0.15, 0.8
+# What first choices add to a remote design's appeal has not been borne out by any sale. It has this relative spread.
+HINT_SPREAD = 0.7

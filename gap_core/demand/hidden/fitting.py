@@ -22,6 +22,7 @@ from gap_core.progress import track
 class HiddenFit:
     tastes: HiddenTastes
     unseen_openings: Tensor  # [D]: each design's opening, by the member that did not see its appeal
+    hidden_part: float  # of all tastes
     figures: dict[str, Any]
 
     @property
@@ -41,7 +42,12 @@ def fit_hidden_tastes(data: TrainingData, designs: PricedDesigns, evidence: Evid
     tastes = posterior.hidden_tastes()
     openings = tastes(designs.attributes)[1]
     every = torch.arange(len(openings), device=openings.device)
-    return HiddenFit(tastes, openings[every, every % constants.MEMBERS], _figures(data, posterior))
+    correlations = posterior.correlations(posterior.implied())
+    hidden_part, figures = (
+        float(posterior.hidden_part(correlations).mean()),
+        _figures(data, space, correlations),
+    )
+    return HiddenFit(tastes, openings[every, every % constants.MEMBERS], hidden_part, figures)
 
 
 def _fitted(posterior: Posterior, steps: int) -> Posterior:
@@ -53,17 +59,16 @@ def _fitted(posterior: Posterior, steps: int) -> Posterior:
     return posterior.requires_grad_(False)
 
 
-def _figures(data: TrainingData, posterior: Posterior) -> dict[str, Any]:
+def _figures(data: TrainingData, space: TasteSpace, correlations: Tensor) -> dict[str, Any]:
     """Say where substitution comes from, and how alike first and second choices are in each attribute."""
     choices, attributes = data.choices, data.encoders.designs.attributes
     second_choices = round(choices.observations(choices.second_choice_rows))
-    correlations = posterior.correlations(posterior.implied()).mean(0).tolist()
     return {
         "source": "second choices" if second_choices >= constants.MEASURING_SECOND_CHOICES else "prior",
         "second_choices": second_choices,
         "line_ups": len(choices.offered),
         "correlations": {
             attributes[source].name: value
-            for source, value in zip(posterior.space.sources or [], correlations, strict=False)
+            for source, value in zip(space.sources or [], correlations.mean(0).tolist(), strict=False)
         },
     }

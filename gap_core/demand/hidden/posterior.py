@@ -129,6 +129,13 @@ class Posterior(nn.Module):
         products = self.evidence.shares @ (self.spread * (implied.diversion @ self.spread))
         return products @ self.space.membership / self.variances
 
+    def hidden_part(self, correlations: Tensor) -> Tensor:
+        """Return how much of all tastes is hidden [F]. The two kinds add up in the odds of a correlation."""
+        both, observed = (
+            self._main(each).clamp(0.01, 0.99).logit().exp() for each in (correlations, self.observed)
+        )
+        return (1 - observed / both).clamp(min=constants.LEAST_HIDDEN_PART)
+
     @torch.no_grad()
     def hidden_tastes(self) -> HiddenTastes:
         implied, (weights, offsets) = self.implied(), self._weights_and_offsets()
@@ -214,11 +221,8 @@ class Posterior(nn.Module):
     def _who_buys(self, implied: Implied, correlations: Tensor) -> Tensor:
         """Score the designs' buyer profiles. Designs that the same types buy have buyers with the same attributes."""
         profiles, members = self.evidence.profiles, len(self.offsets)
-        # Profiles show observed and hidden tastes together. Their parts add up in the odds of a correlation.
-        both, observed = (
-            self._main(each).clamp(0.01, 0.99).logit().exp() for each in (correlations, self.observed)
-        )
-        sharpness = 1 / (1 - observed / both).clamp(min=constants.LEAST_HIDDEN_PART)[:, None, None]
+        # Profiles show observed and hidden tastes together, and so sharper types than the hidden ones alone.
+        sharpness = 1 / self.hidden_part(correlations)[:, None, None]
         log_sizes = implied.sizes.log()[:, :, None]
         sharpened = (log_sizes + sharpness * (implied.chances.log() - log_sizes)).log_softmax(1)
         mixes = (
