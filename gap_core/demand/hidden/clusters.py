@@ -57,8 +57,8 @@ def _vacant(centres: Tensor, places: Tensor, scale: Tensor) -> Tensor:
     """Return places that are far from the designs and from each other, yet keep the attributes' relations."""
     start, ahead, behind = centres[torch.randint(len(centres), (3, constants.VACANT_CANDIDATES))]
     candidates = start + torch.rand(len(start), 1) * (ahead - behind)
-    margin, importance = constants.VACANT_OVERHANG, scale**2 * places.var(0)
-    inside = (candidates >= centres.amin(0) - margin) & (candidates <= centres.amax(0) + margin)
+    importance = scale**2 * places.var(0)
+    inside = (candidates >= centres.amin(0)) & (candidates <= centres.amax(0))
     candidates = torch.cat([centres, candidates[inside.float() @ importance > 0.9 * importance.sum()]])
     scaled, nearest = candidates * scale, min(constants.VACANT_NEIGHBOURS, len(places))
     room = squared_distances(scaled, places * scale).topk(nearest, largest=False).values.sqrt().mean(1)

@@ -14,8 +14,6 @@ SERVED_CLUSTERS, VACANT_CLUSTERS = 24, 8
 CLUSTER_DRAWS, FIRST_SCATTER = 4, 0.7
 # The empty places are picked among so many. Each is judged by its distance to a few designs, not to one stray.
 VACANT_CANDIDATES, VACANT_NEIGHBOURS = 2000, 3
-# In standard deviations. An empty place may lie this far outside the clusters of designs, and no further.
-VACANT_OVERHANG = 0.2
 # A fit takes time in proportion to the designs. A random part of a market shows the same tastes as the whole.
 MOST_DESIGNS = 500
 # A short fit of one member finds which attributes matter, so that the clusters can be placed by those.
@@ -50,8 +48,9 @@ LEAST_OBSERVED_CORRELATION = 0.005
 
 # In logs: of an attribute's weight, a cluster's size, and a vacant cluster's size.
 WEIGHT_SPREAD, SIZE_SPREAD, VACANT_SIZE_SPREAD = 1.0, 0.7, 1.0
-# The share of buyers whom the vacant clusters hold together, before any evidence.
-VACANT_SHARE = 0.15
+# The buyers of all vacant clusters over those of the others, before any evidence. Each then has about as many as a
+# served cluster, so an empty place is presumed to be neither better nor worse liked than a served one.
+VACANT_SHARE = 0.3
 # A cluster's move, in the designs' own spreads. It has Student's tails, as most stay and a few go far.
 MOVE_SPREAD, MOVE_DEGREES = 0.5, 3.0
 # In logs: of the scatter within clusters, and of the reach of a nest.
@@ -92,7 +91,7 @@ TYPED_BUYERS, MOST_DRAWN_FROM = 32_768, 16_384
 MEMBER_OPTIMISM = 1.5
 # Distances here are roots of lost utility. A design is remote by how much further it lies from its nearest neighbour
 # than this part of the existing designs do, and fully so from the second figure on.
-NOT_REMOTE, FULLY_REMOTE = 0.9, 0.5
+NOT_REMOTE, FULLY_REMOTE = 0.65, 0.5
 # The spread of appeal that each unit of remoteness adds. Second choices show who waits in an empty place, and first
 # choices only hint at it.
 MEASURED_REMOTE_SPREAD, PRESUMED_REMOTE_SPREAD = 0.15, 0.8
