@@ -75,10 +75,9 @@ class Openings(nn.Module):
 
         A new design's fitted noise holds the usual disagreement already.
         """
-        return (
-            constants.MEMBER_OPTIMISM**2
-            * (by_type.logsumexp(2).var(1) - (0 if is_change else self.usual)).relu()
-        )
+        openings = by_type.logsumexp(2)
+        variance = (openings - openings.mean(1, keepdim=True)).square().sum(1) / (openings.shape[1] - 1)
+        return constants.MEMBER_OPTIMISM**2 * (variance - (0 if is_change else self.usual)).relu()
 
     def _remoteness(self, attributes: Tensor) -> Tensor:
         nearest = squared_distances(attributes @ self.tastes.taste_axes, self.places).amin(1)
