@@ -69,7 +69,7 @@ class Find(NamedTuple):
 
 
 def race(world: SimulatedMarket, fitted: FittedMarket) -> list[object]:
-    """Algorithm 1 against gradient search with ever more steps, both judged by the final model's share."""
+    """Algorithm 1 against gradient search with ever more steps, both judged by the final model's unbranded share."""
     space = DesignSpace(fitted.model, Constraints())
 
     def best(samples: int, steps: int) -> Find:
@@ -78,7 +78,7 @@ def race(world: SimulatedMarket, fitted: FittedMarket) -> list[object]:
             drawn, feasible, wanted = search.sample()
             found = drawn[wanted & (fitted.distance.novelty(drawn) >= 1)]
             found = torch.cat([found, search.climb(drawn, feasible, steps)]) if steps else found
-        share, row = fitted.simulator.shares(fitted.model.demand.value(found)).max(0)
+        share, row = fitted.simulator.shares(fitted.unbranded(found)).max(0)
         share, elapsed = float(share), time.perf_counter() - began
         return Find(share, world.true_shares(space.realize(found[row][None])[0])[0], elapsed)
 

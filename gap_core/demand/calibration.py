@@ -58,10 +58,8 @@ class Calibration:
 
     def demand(self, hidden: HiddenFit | None) -> DefaultDemand:
         data, (attributes, premiums), weight = self.data, self.priced, self.population.weight
-        vectors, centred = (
-            self.towers.design_tower(attributes),
-            self.population.tastes.vectors - self.mean_vector,
-        )
+        vectors = self.towers.design_tower(attributes)
+        centred = self.population.tastes.vectors - self.mean_vector
         openings = hidden.unseen_openings if hidden else torch.zeros_like(premiums)
         covariance = (centred.T * weight) @ centred
         fit = AppealFit(

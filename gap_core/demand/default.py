@@ -84,8 +84,8 @@ class DefaultDemand(nn.Module):
         attributes = valuer.price(designs).attributes
         variance = valuer.appeal.change_spread(attributes, new.vectors, originals) ** 2
         edited = self._inheriting(new, torch.ones_like(new.likeness))
-        if valuer.hidden:
-            variance += valuer.hidden.remote_variance(attributes) + valuer.hidden.disagreement(
+        if hidden := valuer.hidden:
+            variance += hidden.remote_variance(attributes) + hidden.disagreement(
                 edited.by_type, is_change=True
             )
         if valuer.novelty:
@@ -100,9 +100,8 @@ class DefaultDemand(nn.Module):
         """Give new designs this part [n] of what attributes leave unexplained in their originals."""
         fitted, explained = self.fitted().take(new.original), self.explained().take(new.original)
         price_change = new.price_premiums - part * fitted.price_premiums
-        repriced = (self.own_elasticity - self.price_elasticity) * (
-            new.price_premiums - fitted.price_premiums
-        )
+        steeper = self.own_elasticity - self.price_elasticity
+        repriced = steeper * (new.price_premiums - fitted.price_premiums)
         variance = new.spread**2 * (1 - part**2) + (part * fitted.spread) ** 2
         return replace(
             new,

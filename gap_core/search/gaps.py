@@ -1,7 +1,7 @@
 """The whole search, from a fitted model to distinct gaps. It samples, climbs, ranks and groups."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -9,7 +9,6 @@ from torch import Tensor
 
 from gap_core.config.settings import SearchSettings
 from gap_core.demand.choice_simulator import ChoiceSimulator
-from gap_core.demand.utility import Valuations
 from gap_core.errors import InputError
 from gap_core.model.fitted_market import FittedMarket
 from gap_core.networks.repeatability import seeded
@@ -19,6 +18,7 @@ from gap_core.search.concepts import Concepts
 from gap_core.search.constants import KEPT_CONCEPTS, MOST_SAMPLE_CELLS, SAMPLE_CELLS, SCREENING_BUYERS, STARTS
 from gap_core.search.grouping import distinct_best, group
 from gap_core.search.objectives import OBJECTIVES, Objective
+from gap_core.search.proposals import Proposals
 from gap_core.search.sampler import draw_concepts, wanted
 from gap_core.search.space import Constraints, DesignSpace
 
@@ -41,7 +41,7 @@ class Search:
         distance = self.fitted.distance
         drawn, feasible, passed = self.sample()
         climbed = self.climb(drawn, feasible)
-        candidates = torch.cat([drawn[passed][self.is_new(drawn[passed])], climbed])
+        candidates = torch.cat([drawn[passed][self.proposals.is_new(drawn[passed])], climbed])
         candidates, leaders = self.rank(candidates) if len(candidates) else (candidates, [])
         return Concepts(
             accepted=self.space.realize(candidates)[0],
@@ -53,7 +53,7 @@ class Search:
                 "sampled": len(drawn),
                 "feasible": int(feasible.sum()),
                 "climbed": len(climbed),
-                "distinct": self.count_distinct(torch.cat([climbed, drawn[feasible]])),
+                "distinct": self.proposals.count_distinct(torch.cat([climbed, drawn[feasible]])),
             },
             why_none="" if leaders else self.why_none(drawn, feasible),
         )
@@ -92,70 +92,46 @@ class Search:
             return drawn[:0]
         objective = self.objective(simulator).among(constants.ASCENT_BUYERS)
         ascent = Ascent(
-            self.space, partial(demand.value_by_attributes, averaged=self.averaged), distance, objective
+            self.space,
+            partial(demand.value_by_attributes, averaged=self.proposals.averaged),
+            distance,
+            objective,
         )
+        seeks_unserved = self.proposals.seeks_unserved
         pool = drawn[feasible] if feasible.sum() >= STARTS else drawn
         ranked = _best_first(pool, objective.log_value(ascent.valued(pool), pool))
-        # The starts are the best distinct samples, the best in unserved places, and then random ones.
-        unserved = ranked[distance.is_unserved(ranked)] if self.seeks_unserved else ranked[:0]
+        # The starts are the best distinct samples in unserved places, the best anywhere, and then random ones.
+        unserved = ranked[distance.is_unserved(ranked)] if seeks_unserved else ranked[:0]
         best = [each[distinct_best(distance, each, STARTS // 3)] for each in (unserved, ranked)]
         starts = torch.cat([*best, pool])[:STARTS]
         # Half of the climbers must end in an unserved place, and among them are all that start in one.
-        must_leave = self.seeks_unserved * torch.arange(len(starts), device=starts.device).lt(STARTS // 2)
+        must_leave = seeks_unserved * torch.arange(len(starts), device=starts.device).lt(STARTS // 2)
         peaks = replace(ascent, least_novelty=torch.where(must_leave, distance.unserved_from, 1.0)).climb(
             starts, steps
         )
         peaks = self.space.realize(torch.cat([peaks, feasibility.repair(peaks, self.space.confine)]))[1]
-        rebranded = self.rebranded(peaks)
-        peaks = torch.where(self.is_proposable(rebranded)[:, None], rebranded, peaks)
-        peaks = peaks[self.is_proposable(peaks)]
+        peaks = self.proposals.rebranded(peaks)
+        peaks = peaks[self.proposals.is_allowed(peaks)]
         if not len(peaks):
             return peaks
         peaks = _best_first(peaks, ascent.value(peaks))
-        peaks = peaks[(~distance.is_unserved(peaks)).argsort(stable=True)] if self.seeks_unserved else peaks
+        peaks = _best_first(peaks, distance.is_unserved(peaks)) if seeks_unserved else peaks
         return peaks[distinct_best(distance, peaks, len(peaks), closeness=constants.SAME_PEAK)]
-
-    def rebranded(self, designs: Tensor) -> Tensor:
-        """Give each design the brand of the nearest one on sale. The ascent ignores brands, and so leaves any."""
-        if self.averaged is None or not self.averaged.any():
-            return designs
-        distance, feasibility = self.fitted.distance, self.fitted.model.feasibility
-        on_sale = distance.existing[self.fitted.on_sale]
-        rebranded = torch.where(self.averaged, on_sale[distance.between(designs, on_sale).argmin(1)], designs)
-        return self.space.realize(feasibility.repair(rebranded, self.space.confine))[1]
-
-    def is_proposable(self, designs: Tensor) -> Tensor:
-        feasibility = self.fitted.model.feasibility
-        return (
-            feasibility.judge(designs).feasible
-            & feasibility.is_safe(designs, self.space.fixed)
-            & self.is_new(designs)
-        )
-
-    def is_new(self, designs: Tensor) -> Tensor:
-        """A concept must differ in what buyers care about, and be no copy of a design on sale."""
-        valued = self.fitted.model.demand.value(designs)
-        is_copy = (valued.likeness > 0) & self.fitted.on_sale[valued.original]
-        return (self.fitted.distance.novelty(designs) >= 1) & ~is_copy
 
     def rank(self, candidates: Tensor) -> tuple[Tensor, list[int]]:
         """Return the candidates, best first, and the places of those that lead a gap."""
         objective = self.objective(self.fitted.simulator)
-        values = objective.log_value(self.valued(candidates), candidates)
-        if self.seeks_unserved:
-            # Unserved places come first, where they would outsell an ordinary design. The rest fill in served ones.
-            fitted, is_gap = self.fitted, self.fitted.distance.is_unserved(candidates)
-            shares = fitted.simulator.shares(fitted.unbranded(candidates[is_gap]))
-            is_gap[is_gap.clone()] = shares > fitted.ordinary_share
-            values = values + is_gap * (values.max() - values.min() + 1)
-        candidates = _best_first(candidates, values)
+        candidates = _best_first(
+            candidates, objective.log_value(self.proposals.valued(candidates), candidates)
+        )
+        candidates = _best_first(candidates, self.proposals.comes_first(candidates))
         if self.settings.lineup:
             return candidates, self.line_up(candidates, objective.among(SCREENING_BUYERS))
         return candidates, distinct_best(self.fitted.distance, candidates, self.settings.gaps)
 
     def line_up(self, candidates: Tensor, objective: Objective) -> list[int]:
         """Choose each gap as the one that adds the most once those before it are on sale."""
-        distance, valuations = self.fitted.distance, self.valued(candidates)
+        distance, valuations = self.fitted.distance, self.proposals.valued(candidates)
         leaders, is_open = [0], torch.ones_like(valuations.constants, dtype=torch.bool)
         while len(leaders) < self.settings.gaps:
             last = slice(leaders[-1], leaders[-1] + 1)
@@ -167,39 +143,20 @@ class Search:
             leaders.append(int(is_open.nonzero()[best]))
         return leaders
 
-    def valued(self, designs: Tensor) -> Valuations:
-        return self.fitted.model.demand.value_by_attributes(designs, self.averaged)
-
-    @property
-    def averaged(self) -> Tensor | None:
-        """The columns that must not decide the ranking. Where the user names the brand, it cannot."""
-        return (
-            None if self.fitted.roles.brand in self.space.constraints.levels else self.fitted.branded_columns
-        )
+    @cached_property
+    def proposals(self) -> Proposals:
+        return Proposals(self.fitted, self.space)
 
     @property
     def is_constrained(self) -> bool:
         return bool(self.space.constraints.names) or self.fitted.segment_share < 1
-
-    @property
-    def seeks_unserved(self) -> bool:
-        """With a constraint other than the brand, the question is what is best, wherever that lies."""
-        is_narrowed = self.fitted.segment_share < 1 or set(self.space.constraints.names) - {
-            self.fitted.roles.brand
-        }
-        return not is_narrowed
-
-    def count_distinct(self, designs: Tensor) -> int:
-        """Count the separate chances that the search had to make a false claim. Only an unserved place gives one."""
-        distance = self.fitted.distance
-        return len(distinct_best(distance, designs[distance.is_unserved(designs)], constants.MOST_COUNTED))
 
     def objective(self, simulator: ChoiceSimulator) -> Objective:
         return OBJECTIVES[self.settings.objective].of(self.fitted, simulator, self.space.constraints)
 
     def why_none(self, drawn: Tensor, feasible: Tensor) -> str:
         names, count = self.space.constraints.names, int(feasible.sum())
-        only_copies = count and not self.is_new(drawn[feasible]).any()
+        only_copies = count and not self.proposals.is_new(drawn[feasible]).any()
         if names and not only_copies:
             return self.space.unmet(self.space.binding(drawn))
         if names:
@@ -216,4 +173,4 @@ class Search:
 
 
 def _best_first(designs: Tensor, values: Tensor) -> Tensor:
-    return designs[values.argsort(descending=True, stable=True)]
+    return designs[values.double().argsort(descending=True, stable=True)]

@@ -92,6 +92,8 @@ def test_levels_that_contradict_each_other_are_neither_proposed_nor_feasible(sim
     assert model.feasibility.judge(unknown)[1].float().mean() > 0.9
     with pytest.raises(InputError, match=r"binds is (brand|country)"):
         results.study.search(fix={"brand": "Alder", "country": "Japan"}, samples=300)
+    assert set(results.study.search(fix={"country": "Japan"}, samples=300)["country"]) == {"Japan"}
+    assert model.layout.by_attribute(results.study.fitted.branded_columns.float()).count_nonzero() == 2
     asked = DesignSpace(model, Constraints(levels={"brand": 0, "country": 1}))
     assert not model.feasibility.pairings.clashes(mixed, asked.fixed).any()
     # Any brand may make any body, whether or not it does so today.
