@@ -33,24 +33,19 @@ def _comparison(fitted: FittedMarket, designs: Tensor, searched: int) -> tuple[T
     """
     simulator, valued = fitted.simulator, fitted.model.demand.value_by_attributes(designs)
     unbranded = simulator.shares(fitted.unbranded(designs)) + 1e-30
-    advantage = (simulator.shares(valued) + 1e-30) / unbranded if fitted.branded_columns.any() else 1.0
+    branded = simulator.shares(valued) + 1e-30 if fitted.branded_columns.any() else unbranded
     # A search picks the concepts that the model overrates the most, but it cannot pick their luck.
     of_errors = float(torch.special.ndtri(torch.tensor(1 - FALSE_CLAIMS / max(1, searched)))) / INTERVAL_Z
     by_errors = (1 - (valued.luck / valued.spread.clamp(min=1e-9)).square()).clamp(min=0).sqrt()
     caution = (of_errors * by_errors).clamp(min=1)
-    return (
-        fitted.ordinary_share * advantage * torch.ones_like(caution),
-        caution,
-        _is_unserved(fitted, designs, unbranded),
-    )
+    return fitted.ordinary_share * (branded / unbranded), caution, _is_unserved(fitted, designs, unbranded)
 
 
 def _is_unserved(fitted: FittedMarket, designs: Tensor, unbranded_shares: Tensor) -> Tensor:
     """Return which designs lie away from all that are on sale, in a place with more demand than the nearest have."""
     distance, complete = fitted.distance, fitted.model.feasibility.complete(designs)
     apart = distance.between(complete, distance.existing).masked_fill(~fitted.on_sale, torch.inf)
-    neighbours, places = apart.topk(min(NEIGHBOURS, int(fitted.on_sale.sum())), largest=False).indices.unique(
-        return_inverse=True
-    )
+    nearest = apart.topk(min(NEIGHBOURS, int(fitted.on_sale.sum())), largest=False).indices
+    neighbours, places = nearest.unique(return_inverse=True)
     theirs = fitted.simulator.shares(fitted.unbranded(fitted.model.designs[neighbours]))[places].mean(1)
     return distance.is_unserved(complete) & (unbranded_shares > OVER_NEIGHBOURS * theirs)

@@ -33,6 +33,13 @@ def test_philadelphia(real_markets, tmp_path, split):
     assert results.metrics["checks"]["no_leak_between_splits"]["passed"]
     assert 0.05 < results.metrics["headline"]["gain_over_popularity"] < 0.3  # much more would be a leak
     assert results.metrics["feasibility"]["auc"] > 0.9
+    # Its market file names no brand, and a dropped design's buyers mostly keep to its body type.
+    assert market.roles.brand == "brand"
+    shares = results.study.simulate({"drop": "Ford F150"}).shares
+    bodies = dict(zip(market.designs.ids, to_frame(market.designs)["body"], strict=True))
+    gains = shares.filter(pl.col("share_change") > 0)
+    kept = gains.filter(pl.col("design").replace_strict(bodies) == "Pick-up truck")
+    assert kept["share_change"].sum() > 0.5 * gains["share_change"].sum()
 
 
 def test_france_where_dearer_cars_look_better_liked(real_markets, tmp_path):
@@ -50,3 +57,9 @@ def test_france_where_dearer_cars_look_better_liked(real_markets, tmp_path):
             pl.col("design").is_in([name, "Copy"])
         )
         assert after["share_after"].sum() <= 1.1 * after["share_before"].sum()
+    assert results.gaps["brand"].n_unique() > 2
+    losers = 0
+    for index in np.argsort(-market.sales())[:20].tolist():
+        edit = {market.designs.ids[index]: {"power_hp": 1.1 * designs["power_hp"][index]}}
+        losers += results.study.simulate({"edit": edit}).shares["share_change"][index] < 0
+    assert losers <= 2

@@ -24,7 +24,10 @@ def first_clusters(places: Tensor, scale: Tensor, shares: Tensor, with_vacant: b
     device, (places, scale, shares) = places.device, (each.cpu() for each in (places, scale, shares))
     member = _k_means(places * scale, min(constants.SERVED_CLUSTERS, max(2, len(places) // 3)))
     centres = member.T @ places / member.sum(0)[:, None]
-    sizes, drawn_from = (shares @ member + 0.3 / len(centres)) / 1.3, member.T
+    sizes, drawn_from = (
+        (shares @ member + constants.EVEN_SIZES / len(centres)) / (1 + constants.EVEN_SIZES),
+        member.T,
+    )
     spreads = torch.full_like(sizes, constants.SIZE_SPREAD)
     residuals = places - member @ centres
     if with_vacant:

@@ -16,6 +16,8 @@ CLUSTER_DRAWS, FIRST_SCATTER = 4, 0.7
 VACANT_CANDIDATES, VACANT_NEIGHBOURS = 2000, 3
 # A fit takes time in proportion to the designs. A random part of a market shows the same tastes as the whole.
 MOST_DESIGNS = 500
+# Each brand is a term in every step's regressions, so only this many of the commonest get one.
+MOST_BRANDS = 128
 # A short fit of one member finds which attributes matter, so that the clusters can be placed by those.
 SCOUTING_STEPS, STEPS, RATE = 50, 130, 0.11
 # A cluster moves along this many main directions of the designs, so that related attributes move together.
@@ -48,6 +50,8 @@ LEAST_OBSERVED_CORRELATION = 0.005
 
 # In logs: of an attribute's weight, a cluster's size, and a vacant cluster's size.
 WEIGHT_SPREAD, SIZE_SPREAD, VACANT_SIZE_SPREAD = 1.0, 0.7, 1.0
+# A served cluster's presumed size is its designs' share, mixed with this much of an even one, so that none is nil.
+EVEN_SIZES = 0.3
 # The buyers of all vacant clusters over those of the others, before any evidence. Each then has about as many as a
 # served cluster, so an empty place is presumed to be neither better nor worse liked than a served one.
 VACANT_SHARE = 0.3

@@ -36,7 +36,11 @@ def fit_hidden_tastes(data: TrainingData, designs: PricedDesigns, evidence: Evid
     branded = branded_columns(data.layout, data.designs, data.brand)
     if (space := TasteSpace.of(attributes, data.layout.owner, data.brand_columns, branded)) is None:
         return None
-    given = space, evidence, attributes[:, data.brand_columns], premiums
+    brands = attributes[:, data.brand_columns]
+    commonest = (
+        brands.square().sum(0).argsort(descending=True, stable=True)[: constants.MOST_BRANDS].sort().values
+    )
+    given = space, evidence, brands[:, commonest], premiums
     scout = _fitted(Posterior(*given, members=1), constants.SCOUTING_STEPS)
     posterior = _fitted(Posterior(*given, constants.MEMBERS, scout.weights[0]), constants.STEPS)
     tastes = posterior.hidden_tastes()

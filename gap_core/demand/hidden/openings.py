@@ -45,10 +45,8 @@ class Openings(nn.Module):
         tastes, places = fit.tastes, existing @ fit.tastes.taste_axes
         near = float(neighbour_distances(places).quantile(constants.NOT_REMOTE))
         # Where tastes are mostly observed, the towers see an empty place for themselves, and it must not count twice.
-        remote_trust, usual = (
-            (1 - trust) * fit.hidden_part**2,
-            trust**2 * float(tastes(existing)[1].var(1).mean()),
-        )
+        remote_trust = (1 - trust) * fit.hidden_part**2
+        usual = trust**2 * float(tastes(existing)[1].var(1).mean())
         return cls(tastes, trust, remote_trust, usual, places, near, fit.is_measured)
 
     def forward(self, attributes: Tensor, foreseen: Tensor) -> Opening:

@@ -5,30 +5,20 @@ so every design keeps its share whatever the parameters are, and no inversion of
 """
 
 import math
-from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from gap_core.demand.hidden import constants
+from gap_core.demand.hidden import constants, likelihood
 from gap_core.demand.hidden.clusters import Clusters, first_clusters
-from gap_core.demand.hidden.evidence import Evidence, LineUps
+from gap_core.demand.hidden.evidence import Evidence
+from gap_core.demand.hidden.likelihood import Implied
 from gap_core.demand.hidden.space import TasteSpace
 from gap_core.demand.hidden.tastes import HiddenTastes, nest_shifts, trend_terms, type_chances
 from gap_core.encoding.geometry import squared_distances
 from gap_core.networks.optimization import ParameterGroup, group
 
 _FIRST_PULL = -1.0  # as a logit
-
-
-class Implied(NamedTuple):
-    """What the parameters imply for the existing designs."""
-
-    chances: Tensor  # [F, M, D]: that a design's buyer is of each type
-    openings: Tensor  # [F, D]
-    sizes: Tensor  # [F, M]
-    choices: Tensor  # [F, M, D]: each type's chance of buying each design
-    diversion: Tensor  # [F, D, D]: where the row's buyers would go instead
 
 
 class Posterior(nn.Module):
@@ -45,7 +35,7 @@ class Posterior(nn.Module):
     ) -> None:
         """Without `scouted_weights` [A] it is a first look, with no vacant clusters and no random priors."""
         super().__init__()
-        self.space, self.evidence, self.brands = space, evidence, brands
+        self.space, self.evidence = space, evidence
         places, is_scout = space.places, scouted_weights is None
         self.spread = places - evidence.shares @ places
         self.variances = (evidence.shares @ self.spread.square() @ space.membership).clamp(min=1e-9)
@@ -61,7 +51,10 @@ class Posterior(nn.Module):
 
         scores = torch.linalg.svd(places * self.scale, full_matrices=False)
         scores, sizes = scores.U[:, : constants.DIRECTIONS], scores.S[: constants.DIRECTIONS]
-        self.directions, self.main_places = scores.T @ places / len(places) ** 0.5, scores * sizes
+        self.directions = scores.T @ places / len(places) ** 0.5
+        self.profile_terms = torch.cat(
+            [constants.TREND_PROFILE * (scores * sizes), constants.BRAND_PROFILE * brands], 1
+        )
         drawn = [first_clusters(places, self.scale, evidence.shares, not is_scout) for _ in range(members)]
         self.clusters = Clusters(*map(torch.stack, zip(*drawn, strict=True)))
         terms = trend_terms(places, self.scale)
@@ -105,13 +98,14 @@ class Posterior(nn.Module):
     def forward(self) -> Tensor:
         implied, evidence = self.implied(), self.evidence
         correlations = self.correlations(implied)
-        loss = self._priors(implied) + self._substitution_prior(correlations) + self._luck(implied)[1]
+        loss = self._priors(implied) + self._substitution_prior(correlations) + self._sales(implied)[1]
         if evidence.profiles.shape[1]:
-            loss = loss + self._who_buys(implied, correlations.detach())
+            hidden_part, noise = self.hidden_part(correlations.detach()), (2 * self.log_profile_noise).exp()
+            loss = loss + likelihood.of_profiles(implied, evidence, self.profile_terms, hidden_part, noise)
         if evidence.second_choices is not None:
-            loss = loss - (evidence.second_choices * implied.diversion.log()).sum()
+            loss = loss + likelihood.of_second_choices(implied, evidence.second_choices)
         if evidence.line_ups is not None:
-            loss = loss + _line_ups(implied, evidence.line_ups)
+            loss = loss + likelihood.of_line_ups(implied, evidence.line_ups)
         return loss
 
     def implied(self) -> Implied:
@@ -139,7 +133,7 @@ class Posterior(nn.Module):
     @torch.no_grad()
     def hidden_tastes(self) -> HiddenTastes:
         implied, (weights, offsets) = self.implied(), self._weights_and_offsets()
-        trends = self._luck(implied)[0][:, : len(self.trend_effects), 0] * self.trend_effects
+        trends = self._sales(implied)[0][:, : len(self.trend_effects), 0] * self.trend_effects
         levels = (implied.openings + trends @ trend_terms(self.space.places, self.scale).T).mean(
             1, keepdim=True
         )
@@ -178,7 +172,7 @@ class Posterior(nn.Module):
 
     def _priors(self, implied: Implied) -> Tensor:
         members, clusters = len(self.offsets), self.clusters
-        sizes = implied.sizes.unflatten(1, (-1, constants.CLUSTER_DRAWS)).sum(2).log() - clusters.log_sizes
+        sizes = likelihood.by_cluster(implied.sizes).log() - clusters.log_sizes
         sizes = sizes - sizes.mean(1, keepdim=True)
         deviations = (
             sizes / clusters.size_spreads - self.size_draws,
@@ -205,59 +199,10 @@ class Posterior(nn.Module):
         )
         misses = misses + of_brands.relu().square().sum(1)
         if self.space.kind is not None:
-            misses = (
-                misses
-                + (constants.KIND_CORRELATION + self.aims - correlations[:, self.space.kind]).relu() ** 2
-            )
+            of_kind = constants.KIND_CORRELATION + self.aims - correlations[:, self.space.kind]
+            misses = misses + of_kind.relu() ** 2
         return misses.sum() / (2 * constants.CORRELATION_TOLERANCE**2)
 
-    def _luck(self, implied: Implied) -> tuple[Tensor, Tensor]:
-        """Score the appeal that openings leave over. Designs beside a gap sell more than luck explains."""
-        variances = (2 * self.log_luck).exp() + 1 / self.evidence.purchases
-        left_over = (self.evidence.appeal - implied.openings)[:, :, None]
-        coefficients, loss = _ridge(self.appeal_terms, left_over, self.sees_appeal / variances)
-        return coefficients, loss + (self.sees_appeal * variances.log()).sum() / 2
-
-    def _who_buys(self, implied: Implied, correlations: Tensor) -> Tensor:
-        """Score the designs' buyer profiles. Designs that the same types buy have buyers with the same attributes."""
-        profiles, members = self.evidence.profiles, len(self.offsets)
-        # Profiles show observed and hidden tastes together, and so sharper types than the hidden ones alone.
-        sharpness = 1 / self.hidden_part(correlations)[:, None, None]
-        log_sizes = implied.sizes.log()[:, :, None]
-        sharpened = (log_sizes + sharpness * (implied.chances.log() - log_sizes)).log_softmax(1)
-        mixes = (
-            sharpened.clamp(min=constants.LEAST_LOG_CHANCE)
-            .exp()
-            .unflatten(1, (-1, constants.CLUSTER_DRAWS))
-            .sum(2)
-            .mT
-        )
-        shared = torch.cat(
-            [constants.TREND_PROFILE * self.main_places, constants.BRAND_PROFILE * self.brands], 1
-        )
-        terms = torch.cat([constants.CLUSTER_PROFILE * mixes, shared.expand(members, -1, -1)], 2)
-        variances = (2 * self.log_profile_noise).exp() + 1 / self.evidence.purchases
-        return _ridge(terms, profiles, 1 / variances)[1] + profiles.shape[1] * variances.log().sum() / 2
-
-
-def _line_ups(implied: Implied, line_ups: LineUps) -> Tensor:
-    """Score how each design's purchases are spread over the line-ups. It gains most when its near rivals are away."""
-    on_offer = (implied.choices @ line_ups.presence.T).clamp(min=1e-9)
-    shares = (implied.sizes[:, :, None] / on_offer).mT @ implied.choices * line_ups.presence
-    expected = shares * line_ups.purchases.sum(1, keepdim=True) + 1e-12
-    return -(line_ups.purchases * (expected / expected.sum(1, keepdim=True)).log()).sum()
-
-
-def _ridge(terms: Tensor, targets: Tensor, precisions: Tensor) -> tuple[Tensor, Tensor]:
-    """Regress targets [D, T] on terms [D, P] for each member, under standard normal priors on the coefficients.
-
-    Return the coefficients, and the negative log marginal likelihood less the noise's own normalizer.
-    """
-    weighted = (terms * precisions[:, :, None]).mT
-    factor = torch.linalg.cholesky(weighted @ terms + torch.eye(terms.shape[-1], device=terms.device))
-    # They minimize the sum below, so holding them fixed leaves its gradient right.
-    coefficients = torch.cholesky_solve((weighted @ targets).detach(), factor.detach())
-    misfit = (
-        (targets - terms @ coefficients).square() * precisions[:, :, None]
-    ).sum() + coefficients.square().sum()
-    return coefficients, misfit / 2 + targets.shape[-1] * factor.diagonal(dim1=1, dim2=2).log().sum()
+    def _sales(self, implied: Implied) -> tuple[Tensor, Tensor]:
+        luck = (2 * self.log_luck).exp()
+        return likelihood.of_sales(implied, self.evidence, self.appeal_terms, self.sees_appeal, luck)

@@ -56,15 +56,21 @@ def test_search_writes_the_columns_of_gaps_csv(designgap, results_all):
     )
     assert (found["share_in_lineup"] < found["predicted_share"]).all()
     assert f"{found['predicted_share'][0]:.2%}" in done.stdout
+    assert f"{found['lift'][0]:.1f} times an ordinary design" in done.stdout
 
 
 def test_simulate_prints_and_writes_shares_and_sources(designgap, tmp_path, results_all):
     (tmp_path / "plan.toml").write_text('[add.Nova]\nbased_on = "gap-1"\n')
-    done = designgap("simulate cars--all plan.toml --out shares.csv --sources sources.csv")
+    done = designgap(
+        "simulate cars--all plan.toml --out shares.csv --sources sources.csv --brands brands.csv"
+    )
     share = results_all.gaps["predicted_share"][0]
     assert f"Nova wins {share:.2%}" in done.stdout
     assert pl.read_csv("shares.csv")["share_after"][-1] == pytest.approx(share, rel=1e-4)
     assert pl.read_csv("sources.csv")["loss"].sum() == pytest.approx(share, rel=1e-4)
+    assert pl.read_csv("brands.csv")["share_after"].sum() == pytest.approx(1)
+    refused = designgap("simulate cars--all plan.toml --period 2020")
+    assert refused.exit_code == 2 and "the market has none" in refused.stderr
 
 
 def test_explain_gives_the_reports_cards(designgap, results_all):

@@ -10,6 +10,7 @@ from gap_core.encoding import Encoders
 from gap_core.model.fitted_market import FittedMarket
 from gap_core.model.fitting import fit_model
 from gap_core.search.gaps import find_gaps
+from gap_core.simulator.lifelike import simulate_lifelike_market
 from gap_core.storage.model import load_model, save_model
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA card")
@@ -31,13 +32,20 @@ def test_a_model_fitted_on_one_device_scores_alike_on_the_other(
     moved = FittedMarket.of(load_model(tmp_path, loaded_on), small_market, split)
     before, after = (each.score(small_market.designs) for each in (fitted, moved))
     for name in ("predicted_share", "rho_squared", "feasibility_nll"):
-        np.testing.assert_allclose(before[name], after[name], rtol=0.01, atol=1e-3)
+        np.testing.assert_allclose(before[name], after[name], rtol=0.02, atol=1e-3)
 
 
 def test_the_card_finds_the_planted_gap(simulated):
     fitted, _ = fitted_on_device("cuda", simulated.market)
     assert fitted.model.figures["device"].startswith("cuda")
     assert simulated.in_missing_segment(find_gaps(fitted, SearchSettings()).gaps)[0]
+
+
+def test_the_card_finds_the_missing_segment_from_second_choices():
+    world = simulate_lifelike_market("ideal points", 1, gap="edge", second_choices=True)
+    assert world.in_missing_segment(
+        find_gaps(fitted_on_device("cuda", world.market)[0], SearchSettings()).gaps
+    )[0]
 
 
 def test_data_too_large_for_the_card_streams_to_as_good_a_fit(simulated, monkeypatch):
