@@ -106,7 +106,8 @@ def test_one_impossible_split_does_not_hold_up_the_others(studied):
     assert "dear" in result.stderr.partition("Error:")[2]
     assert "tiny--all/report.html" in result.stdout
     with open_instance(studied.home) as instance:
-        assert instance.get_runs(limit=1)[0].is_failure
+        # The last run adds the new split to the summary, as one that has no result.
+        assert [run.is_failure for run in instance.get_runs(limit=2)] == [False, True]
 
 
 def test_another_market_of_the_same_name_is_refused_until_it_replaces_the_first(studied, tmp_path):

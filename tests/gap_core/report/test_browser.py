@@ -146,6 +146,9 @@ def test_a_market_of_categories_alone_is_mapped_on_blends(open_report, metrics):
         gap["volume"] |= {"own_brand": None, "net_gain": None, "brands": []}
     page = open_report(metrics, width=390)
     assert fits_its_window(page)
-    assert page.locator("#gap-1 dt").all_inner_texts() == ["Share, with 80% interval"]
+    assert page.locator("#gap-1 dt").all_inner_texts() == [
+        "Share, with 80% interval",
+        "Lift over an ordinary new design",
+    ]
     assert page.locator("#map-chart .xtitle").text_content().startswith("Blend 1: mostly ")
     assert plotted(page, 2, "y")[::-1] == metrics["map"]["gaps"]["values"][1]

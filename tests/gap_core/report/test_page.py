@@ -94,7 +94,7 @@ def test_a_card_gives_units_revenue_and_volume(metrics):
         "Net gain for Elan 3.00%",
         "Elan 1 10% All other designs 90%",
         "Alder 75% Elan (its own brand) 25%",
-        "No clear gap: it does not clearly beat",
+        "It does not clearly beat an ordinary new design",
         "Does not look buildable",
     ):
         assert expected in text
