@@ -14,7 +14,7 @@ from gap_core.model.fitted_market import FittedMarket
 from gap_core.simulator.lifelike import FORMS, LUCK_SPREAD, Form, simulate_lifelike_market
 
 MARKETS = 10  # of each form with a gap, and as many without
-FIRST_SEED = 3000  # the defaults were developed on seeds below 100
+FIRST_SEED = 4000  # the defaults were developed on lower seeds
 
 
 class Trial(NamedTuple):

@@ -102,7 +102,7 @@ class Calibration:
             Openings.of(hidden, float(fit.trust), attributes) if hidden else None,
             Novelty.of(data, self.priced.attributes, designs.constants, hidden.tastes if hidden else None),
             _unknown_variance(data, appeal, attributes, vectors),
-            SalesByLineUp.of(data.choices).drift_variance,
+            constants.LAUNCH_DRIFT * SalesByLineUp.of(data.choices).drift_variance,
             constants.COPY_REACH * float(neighbour_distances(attributes).median()),
         )
         fitted = replace(

@@ -49,6 +49,8 @@ RATE, QUICK_RATE = 0.01, 0.03
 CALIBRATION_ROWS, CALIBRATION_ROUNDS = 50_000, 4
 # Only the choice sets with the most purchases are compared with each other.
 MOST_LINE_UPS = 48
+# A launch comes at the end of the periods. There, a random walk has twice its average variance about its mean.
+LAUNCH_DRIFT = 2.0
 
 # --- Appeal: the Gaussian process of a design's constant
 

@@ -97,10 +97,14 @@ class FittedMarket:
         return self.model.demand.value_by_attributes(designs, self.branded_columns)
 
     @cached_property
-    def ordinary_share(self) -> float:
-        """What the median design on sale would win as a newcomer of the average brand, with average luck."""
+    def newcomer_shares(self) -> Tensor:
+        """What the designs on sale would each win as a newcomer of the average brand, with average luck."""
         rows = thinned(self.on_sale.nonzero()[:, 0].cpu().numpy(), ORDINARY_DESIGNS)
-        return float(self.simulator.shares(self.unbranded(self.model.designs[rows])).median())
+        return self.simulator.shares(self.unbranded(self.model.designs[rows]))
+
+    @property
+    def ordinary_share(self) -> float:
+        return float(self.newcomer_shares.median())
 
     def score(self, designs: Table) -> dict[str, np.ndarray]:
         """Return the result columns, for designs that each enter the market alone."""

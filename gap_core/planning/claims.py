@@ -7,7 +7,7 @@ from torch import Tensor
 from gap_core.data.tables import Table
 from gap_core.demand.constants import INTERVAL_Z
 from gap_core.model.fitted_market import FittedMarket
-from gap_core.planning.constants import CLEAR_WIN, FALSE_CLAIMS, NEIGHBOURS, OVER_NEIGHBOURS
+from gap_core.planning.constants import CLEAR_WIN, FALSE_CLAIMS, NEIGHBOURS, OVER_NEIGHBOURS, STRONG_DESIGNS
 
 _SCORED_AT_ONCE = 4096
 
@@ -20,8 +20,9 @@ def results_of(fitted: FittedMarket, designs: Table, searched: int) -> dict[str,
     ]
     ordinary, caution, is_unserved = (torch.cat(each).cpu().numpy() for each in zip(*parts, strict=True))
     lift, low, high = (scores[f"predicted_share{end}"] / ordinary for end in ("", "_low", "_high"))
+    of_strong_designs = float(fitted.newcomer_shares.quantile(STRONG_DESIGNS)) / fitted.ordinary_share
     with np.errstate(invalid="ignore"):  # A design that nobody would buy has no ratio, and is no gap.
-        is_clear = lift * (low / lift) ** caution > CLEAR_WIN
+        is_clear = lift * (low / lift) ** caution > max(CLEAR_WIN, of_strong_designs)
     claimed = is_clear & is_unserved & scores["feasible"]
     return scores | {"beats_ordinary": claimed, "lift": lift, "lift_low": low, "lift_high": high}
 

@@ -6,6 +6,8 @@
 FALSE_CLAIMS = 0.2
 # That low end of its lift must be above this. Without a margin, a market whose designs all sell alike would show gaps.
 CLEAR_WIN = 1.1
+# It must also be above the lift of this part of today's designs, or it is only the next in a line of strong ones.
+STRONG_DESIGNS = 0.9
 # It must also win this many times what its few nearest designs would as newcomers, or it is only more of the same.
 OVER_NEIGHBOURS, NEIGHBOURS = 2.0, 3
 # A segment with fewer buyers is refused. Its shares would describe a few people, and not a market.
