@@ -22,6 +22,7 @@ from gap_core.demand.choice_data import ChoiceData
 from gap_core.demand.protocol import predictor
 from gap_core.evaluation.feasibility import measure_feasibility
 from gap_core.evaluation.verdict import verdict
+from gap_core.ingest.conform import conform
 from gap_core.model.fitted_market import FittedMarket
 from gap_core.report.page import render
 from gap_core.storage.concepts import load_concepts
@@ -58,14 +59,23 @@ def as_released(home):
     return " --period all" * bool(Study.load(home.results("kites--all"), "cpu").fitted.roles.period)
 
 
-def assert_as_released(name):
+def near_copies(home, key):
+    """Name the new designs that the changed rule for copies applies to, and their originals."""
+    fitted = Study.load(home.results(key), "cpu").fitted
+    new = conform(Path("files/new.csv"), fitted.designs.attributes, fitted.roles, "designs")
+    valued = fitted.model.value(new.table)
+    rows = valued.likeness.nonzero()[:, 0].tolist()
+    assert len(rows) <= 1
+    return [name for row in rows for name in (new.ids[row], fitted.designs.ids[valued.original[row]])]
+
+
+def assert_as_released(name, moved=()):
     # A claim now means more, and a scenario's draws now treat an edit as a successor, which changes their order.
-    released = pl.read_csv(f"answers/{name}").drop("beats_ordinary", strict=False)
+    released = pl.read_csv(f"answers/{name}").drop("beats_ordinary", *moved, strict=False)
     redrawn = [each for each in released.columns if each in ("share_after_low", "share_after_high")]
-    tolerance = (
-        1e-2 if name == "predict.csv" else 1e-3
-    )  # It adds a near-copy, for which the rule has changed.
-    now = pl.read_csv(name).select(released.columns)
+    now, kept = pl.read_csv(name).select(released.columns), ~released[:, 0].cast(str).is_in(list(moved))
+    now, released = now.filter(kept), released.filter(kept)
+    tolerance = 1e-2 if moved and name == "predict.csv" else 1e-3  # What a near-copy wins, the others lose.
     assert_frame_equal(now.drop(redrawn), released.drop(redrawn), rel_tol=tolerance, abs_tol=1e-6)
     assert_frame_equal(now.select(redrawn), released.select(redrawn), rel_tol=0.06, abs_tol=1e-6)
 
@@ -74,7 +84,7 @@ def test_predict_score_and_simulate_answer_as_they_did(home):
     for name, question in QUESTIONS.items():
         question += as_released(home) * (not question.startswith("predict"))
         designgap(f"{question} --out {name}" + " --sources sources.csv" * question.startswith("simulate"))
-        assert_as_released(name)
+        assert_as_released(name, near_copies(home, question.split()[1]) if "new.csv" in question else ())
     assert_as_released("sources.csv")
 
 
