@@ -12,6 +12,11 @@ from gap_core.planning.prose import share_text
 BASELINES = {"logistic": "logistic regression", "paper": "the paper's method"}
 Metrics = Mapping[str, Any]
 
+_NOT_ENOUGH = (
+    "That is not enough: the best of many concepts tends to be overrated, and a gap must also lie apart from "
+    "today's designs and clearly beat the strong ones."
+)
+
 
 def needed_gain(error: float) -> float:
     """Return the least gain in log-loss that is neither noise nor trivial."""
@@ -53,6 +58,7 @@ def _gaps(metrics: Metrics) -> Finding:
             "That is a sound result, not an error: the data does not support betting on the concepts listed.",
             f"The best of them, gap 1, is this: {first['summary']}.",
             _forecast(first),
+            _NOT_ENOUGH if (first.get("lift_low") or 0) > 1 else "",
         )
     beat = "beats" if len(claimed) == 1 else "beat"
     return finding(
