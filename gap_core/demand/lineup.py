@@ -33,7 +33,7 @@ class Lineup:
     def choice_sets(self) -> ChoiceSets:
         return ChoiceSets(self.offered.log(), nests=Nests.of(self.designs))
 
-    def corrected(self, new: Valuations, inherited: Tensor | float | None = None) -> Valuations:
+    def corrected(self, new: Valuations, inherited: float | None = None) -> Valuations:
         """Give newcomers the `inherited` part of their originals' corrections. By default that is their likeness."""
         if self.corrections is None:
             return new

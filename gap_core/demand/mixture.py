@@ -1,7 +1,7 @@
 """Joins hidden types to observed buyers.
 
 A buyer's chance of a type is that of the designs they are likely to buy: `w_im = sum_j P_ij q(m | j)`. A buyer of
-that type adds `log q(m | j)` to each design's utility. Summed over the types, that gives back the towers' own `P_ij`,
+that type adds `log q(m | j)` to each design's utility. With one line-up, the sum over types is the towers' own `P_ij`,
 so hidden tastes change who switches to what, and cost nothing in how well purchases are predicted.
 """
 

@@ -45,7 +45,7 @@ def outcomes(simulator: ChoiceSimulator, inherited: dict[int, int]) -> Outcomes:
     own = (designs.spread[versions] ** 2 - designs.spread[originals] ** 2).clamp(min=0).sqrt()
     errors[versions] = errors[originals] + own[:, None] * normal[versions]
 
-    members = list(_by_member(simulator))
+    members = _by_member(simulator)
     parts, expected = zip(*map(_drawn, members, errors.exp().tensor_split(len(members), 1)), strict=True)
     usual = torch.stack(expected).mean(0)[:, None]
     draws = shares[:, None] * (torch.cat(parts, 1) / usual).nan_to_num(1.0)
@@ -58,10 +58,8 @@ def _by_member(simulator: ChoiceSimulator) -> list[ChoiceSimulator]:
         return [simulator.sample(INTERVAL_BUYERS)]
     # What the members make of a newcomer's opening is in its spread already.
     level = replace(designs, by_type=designs.by_type.log_softmax(2))
-    lineup, member = (
-        Lineup(level, simulator.lineup.offered),
-        population.hidden_type // designs.by_type.shape[2],
-    )
+    lineup = Lineup(level, simulator.lineup.offered)
+    member = population.hidden_type // designs.by_type.shape[2]
     return [
         ChoiceSimulator(population.take(member == each), lineup) for each in range(designs.by_type.shape[1])
     ]

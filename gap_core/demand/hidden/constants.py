@@ -89,7 +89,7 @@ LEAST_LOG_CHANCE = -30.0
 # --- Forecasts
 
 # Pairs of a buyer and a type that stand for a market, and the buyers that they are drawn from. Types are drawn in
-# exact proportion, so a new design's share is then within about 1%.
+# exact proportion, so a new design's share is then within a few percent.
 TYPED_BUYERS, MOST_DRAWN_FROM = 32_768, 16_384
 # The members share their data and their form, so they differ by less than they err.
 MEMBER_OPTIMISM = 1.5
