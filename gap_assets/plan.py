@@ -68,7 +68,7 @@ class Snapshot:
         settings = {
             "typed_splits": [split, repr(rule)],
             "normalization_stats": None,
-            "trained_model": asdict(spec.model),
+            "trained_model": spec.model_settings(),
             "feasibility_scores": None,
             "sampled_concepts": asdict(spec.search),
             "msqe_report": [spec.market_size, spec.description],

@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from datetime import date
 from difflib import get_close_matches
 from pathlib import Path
@@ -25,6 +25,7 @@ _OTHER_KINDS = dict.fromkeys(["quantity", "region", "potential_buyers"], "sales 
 _OTHER_KINDS |= dict.fromkeys(["choices", "task_id", "chosen"], "choice tasks")
 # Fingerprints leave these out where they are unset, since the release that stored a study may not have had them.
 _LATER_KEYS = {"second_choice", "better"}
+_LATER_SETTINGS = {"price_elasticity", "hidden_tastes"}
 
 
 def check_name(text: str, what: str) -> None:
@@ -175,6 +176,15 @@ class MarketSpec(Layout):
         keys = {"name", "purchases", "designs", *Layout.model_fields}
         unset = {key for key in _LATER_KEYS if not getattr(self, key)}
         return self.model_dump(mode="json", include=keys - unset)
+
+    def model_settings(self) -> dict[str, Any]:
+        """Return the settings that affect the fit."""
+        usual = asdict(ModelSettings())
+        return {
+            key: value
+            for key, value in asdict(self.model).items()
+            if key not in _LATER_SETTINGS or value != usual[key]
+        }
 
     def split_rule(self, name: str) -> SplitRule | None:
         """Return the rule of a declared split, or None for `all` and `random-N`."""

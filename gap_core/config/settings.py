@@ -31,6 +31,8 @@ class ModelSettings:
     learning_rates: dict[Part, float] = field(default_factory=dict)
     freeze: tuple[Part, ...] = ()
     kl_weight: float = 1.0
+    price_elasticity: float | None = None
+    hidden_tastes: bool = True
 
     def __post_init__(self) -> None:
         _require_within(
@@ -42,6 +44,11 @@ class ModelSettings:
             batch_size=(1, 2**20),
             kl_weight=(0, 1000),
         )
+        if self.price_elasticity is not None and not -50 <= self.price_elasticity < 0:
+            raise InputError(
+                f"[model] price_elasticity is {self.price_elasticity:g}. Give a number from -50 to below 0, "
+                "such as -3 where 1% on a design's price costs it 3% of its sales."
+            )
         if self.hidden and not all(1 <= width <= 4096 for width in self.hidden):
             raise InputError(f"[model] hidden is {list(self.hidden)}. Give layer widths from 1 to 4096.")
         for part, rate in self.learning_rates.items():

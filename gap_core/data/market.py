@@ -9,7 +9,9 @@ import numpy as np
 from gap_core.data.buyers import Buyers
 from gap_core.data.choices import Choices
 from gap_core.data.designs import Designs
+from gap_core.data.history import History
 from gap_core.data.offers import Offers
+from gap_core.data.tables import Table
 
 Rows = np.ndarray | slice
 EVERY_ROW = slice(None)
@@ -28,6 +30,10 @@ class Roles:
     missing: Mapping[str, Sequence[str]] = field(default_factory=dict)
     # For some attributes of the designs, the direction that every buyer prefers: 1 for higher, and -1 for lower.
     better: Mapping[str, int] = field(default_factory=dict)
+    quantity: str | None = None  # where there is one, a row is a total of sales, and no single buyer
+    region: str | None = None  # It is one of the buyers' attributes too.
+    cost: str | None = None
+    margin: float | None = None  # the usual part of a price that is left after its cost
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,8 @@ class Market:
     buyers: Buyers
     choices: Choices
     notes: Sequence[str] = ()  # what was set aside or repaired while reading, a sentence each
+    # With a history, `designs` holds the latest version of each, and the offers state their own prices.
+    history: History | None = None
 
     @classmethod
     def of_purchases(
@@ -65,6 +73,29 @@ class Market:
         if second_choices is not None:
             choices = choices.followed_by(second_choices)
         return cls(name, roles, designs, offers, buyers, choices, notes)
+
+    def offered_designs(self, offers: np.ndarray) -> Table:
+        """Return the designs as they were in these rows of the offers, with the price that each had there."""
+        table = self.designs.take(self.offers.design[offers])
+        columns = dict(table.columns)
+        if self.history:
+            columns |= self.history.specifications.take(offers).columns
+        if self.roles.price:
+            stated = self.offers.price[offers]
+            columns[self.roles.price] = np.where(np.isnan(stated), columns[self.roles.price], stated)
+        return Table(table.attributes, columns, table.rows)
+
+    def offer_sales(self, rows: Rows = EVERY_ROW) -> np.ndarray:
+        """Return the weighted purchases [M] of each offer, in a market with a history."""
+        return np.bincount(self.offers_taken(rows), self.purchase_weights(rows), len(self.offers.design))
+
+    def offers_taken(self, rows: Rows = EVERY_ROW) -> np.ndarray:
+        """Return each choice's row of the offers, in a market with a history."""
+        width = np.int64(self.designs.rows)
+        return np.searchsorted(
+            self.offers.choice_set * width + self.offers.design,
+            self.choices.choice_set[rows] * width + self.choices.design[rows],
+        )
 
     def buyer_keys(self, rows: Rows = EVERY_ROW) -> np.ndarray:
         return self.buyers.key[self.choices.buyer[rows]]

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from gap_core.demand.buyer_inputs import BuyerInputs
 from gap_core.demand.buyer_tower import BuyerTower
 from gap_core.demand.mixture import Mixture
+from gap_core.demand.protocol import PriceSlopes
 from gap_core.demand.utility import KeptValuations, Tastes, Valuations, likeness_at
 from gap_core.demand.valuer import DesignValuer
 from gap_core.encoding.geometry import squared_distances
@@ -66,6 +67,14 @@ class DefaultDemand(nn.Module):
 
     def taste_axes(self) -> Tensor | None:
         return self.valuer.hidden.tastes.taste_axes if self.valuer.hidden else None
+
+    def price_slopes(self) -> PriceSlopes | None:
+        if self.valuer.price.column is None:
+            return None
+        own = self.own_elasticity.float().expand(len(self.log_exposure))
+        return PriceSlopes(
+            own, *map(float, (self.own_elasticity, self.price_elasticity, self.elasticity_spread))
+        )
 
     def value(self, designs: Tensor) -> Valuations:
         new, fitted = self.valuer(designs), self.fitted()

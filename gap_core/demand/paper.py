@@ -33,6 +33,9 @@ class PaperDemand(nn.Module):
     def taste_axes(self) -> Tensor | None:
         return None
 
+    def price_slopes(self) -> None:
+        return None
+
     def value(self, designs: Tensor) -> Valuations:
         return Valuations.plain(self.vae.posterior(designs)[0], self.spread)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -13,6 +13,17 @@ from gap_core.demand.choice_data import Prediction, Predictor
 from gap_core.demand.mixture import Mixture
 from gap_core.demand.utility import Tastes, Valuations, utilities
 from gap_core.encoding.buyers import EncodedBuyers
+
+
+class PriceSlopes(NamedTuple):
+    """The average buyer's utility for a unit of log price."""
+
+    own: Tensor  # [D]: when an existing design's price changes, and nothing else does
+    usual: float  # the same for a design that has no record
+    between: (
+        float  # from one design to a dearer one, which is also better in ways that the table does not show
+    )
+    spread: float  # the standard deviation of `usual`
 
 
 class DemandModel(Protocol):
@@ -28,6 +39,9 @@ class DemandModel(Protocol):
 
     def taste_axes(self) -> Tensor | None:
         """Return [W, columns], along which designs differ as buyers see them. None where the model cannot say."""
+
+    def price_slopes(self) -> PriceSlopes | None:
+        """Return None where the model has no price effect of its own."""
 
     def value(self, designs: Tensor) -> Valuations:
         """Value new designs."""

@@ -39,6 +39,12 @@ class FittedMarket:
     rows: np.ndarray  # the buyers who count: all of them, or a segment
     period: float | None  # None lets each buyer face the designs of their own period
     segment_share: float = 1.0
+    units: float | None = None  # what the period's market sold in all, where the data holds totals
+    # The part of a design's lost buyers who buy nothing instead. It is 0 where the market's size is taken as fixed.
+    outside_share: float = 0.0
+    price_ranges: np.ndarray | None = (
+        None  # [D, 2]: the least and most that each has cost, in the period's money
+    )
 
     @classmethod
     def of(cls, model: GapModel, market: Market, split: Split) -> Self:

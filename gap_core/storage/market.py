@@ -9,13 +9,14 @@ import numpy as np
 
 from gap_core.data.buyers import Buyers
 from gap_core.data.choices import Choices
+from gap_core.data.history import History
 from gap_core.data.market import Market
 from gap_core.data.offers import Offers
 from gap_core.data.splits import Split
 from gap_core.errors import InputError
 from gap_core.storage.bundle import is_bundle, load_bundle, save_bundle
 from gap_core.storage.schema import ARRAY, COLUMN, INTEGER, NUMBER, TEXT, Stored, optional, schema, sequence
-from gap_core.storage.tables import ATTRIBUTES, DESIGNS, ROLES
+from gap_core.storage.tables import ATTRIBUTES, DESIGNS, ROLES, TABLE
 from gap_core.storage.versions import reading
 
 OFFERS = schema(Offers, choice_set=("choice_set", COLUMN), design=("design", COLUMN), price=("price", COLUMN))
@@ -27,6 +28,17 @@ CHOICES = schema(
     count=("count", COLUMN),
     rank=("rank", COLUMN),
     period=("period", COLUMN),
+)
+HISTORY = schema(
+    History,
+    period=("periods", ARRAY),
+    region=("regions", ARRAY),
+    regions=("region_names", sequence(TEXT)),
+    potential_buyers=("potential_buyers", ARRAY),
+    specifications=("specifications", TABLE),
+    conditions=("conditions", TABLE),
+    instruments=("instruments", TABLE),
+    cost=("costs", COLUMN),
 )
 SPLIT = schema(
     Split,
@@ -78,6 +90,7 @@ def _market_in(folder: Path) -> Stored:
         buyers=("buyers", buyers),
         choices=("choices", CHOICES),
         notes=("notes", sequence(TEXT)),
+        history=("history", optional(HISTORY)),
     )
 
 

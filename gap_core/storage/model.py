@@ -12,7 +12,7 @@ from gap_core.storage.demand import DEMAND
 from gap_core.storage.encoders import ENCODERS
 from gap_core.storage.feasibility import FEASIBILITY
 from gap_core.storage.networks import TENSOR
-from gap_core.storage.schema import FIGURES, INTEGER, NUMBER, TEXT, Stored, optional, schema, sequence
+from gap_core.storage.schema import FIGURES, FLAG, INTEGER, NUMBER, TEXT, Stored, optional, schema, sequence
 
 SETTINGS = schema(
     ModelSettings,
@@ -25,6 +25,8 @@ SETTINGS = schema(
     learning_rates=("learning_rates", Stored(dict, dict)),
     freeze=("freeze", sequence(TEXT)),
     kl_weight=("kl_weight", NUMBER),
+    price_elasticity=("price_elasticity", optional(NUMBER)),
+    hidden_tastes=("hidden_tastes", FLAG),
 )
 THRESHOLDS = schema(
     Thresholds,

@@ -3,7 +3,18 @@
 from gap_core.data.designs import Designs
 from gap_core.data.market import Roles
 from gap_core.data.tables import Attribute, Table
-from gap_core.storage.schema import ARRAY, FLAG, INTEGER, TEXT, Record, Stored, optional, schema, sequence
+from gap_core.storage.schema import (
+    ARRAY,
+    FLAG,
+    INTEGER,
+    NUMBER,
+    TEXT,
+    Record,
+    Stored,
+    optional,
+    schema,
+    sequence,
+)
 
 ATTRIBUTE = schema(
     Attribute,
@@ -26,6 +37,10 @@ ROLES = schema(
     period_is_date=("period_is_date", FLAG),
     missing=("missing", Stored(dict, dict)),
     better=("better", Stored(dict, dict)),
+    quantity=("quantity", optional(TEXT)),
+    region=("region", optional(TEXT)),
+    cost=("cost", optional(TEXT)),
+    margin=("margin", optional(NUMBER)),
 )
 
 
@@ -43,13 +58,12 @@ def _read_table(record: Record) -> Table:
 
 def _write_designs(designs: Designs) -> Record:
     dates = {"available_from": designs.available_from, "available_until": designs.available_until}
-    return _write_table(designs) | {"ids": list(designs.ids)} | dates
+    return _write_table(designs) | {"ids": list(designs.ids), "costs": designs.cost} | dates
 
 
 def _read_designs(record: Record) -> Designs:
-    return Designs.of(
-        _read_table(record), record["ids"], (record["available_from"], record["available_until"])
-    )
+    dates = record["available_from"], record["available_until"]
+    return Designs.of(_read_table(record), record["ids"], dates, record["costs"])
 
 
 TABLE = Stored(_write_table, _read_table)

@@ -10,6 +10,7 @@ import numpy as np
 
 from gap_core.data.designs import Designs
 from gap_core.data.offers import Offers
+from gap_core.data.tables import Table
 from gap_core.storage.schema import COLUMN, Migration, Record
 
 _DISTINCT_CONCEPTS = 30  # They were not counted. This is about what a search finds.
@@ -20,13 +21,15 @@ def _market(old: Record) -> Record:
     columns = {each["name"]: old[f"designs/{each['name']}"] for each in attributes}
     dates = {name: old[name] for name in ("available_from", "available_until")}
     offers, choice_set = Offers.by_period(
-        Designs((), {}, len(ids), ids, *dates.values()), bought, old["period"]
+        Designs.of(Table((), {}, len(ids)), ids, (old["available_from"], old["available_until"])),
+        bought,
+        old["period"],
     )
     return {
         "name": old["name"],
         "roles": _roles(old["roles"]),
         "designs": _table({"attributes": attributes, "columns": columns, "rows": len(ids)})
-        | {"ids": ids}
+        | {"ids": ids, "costs": np.full(len(ids), np.nan)}
         | dates,
         "offers": _columns(choice_set=offers.choice_set, design=offers.design, price=offers.price),
         "buyers": {
@@ -44,6 +47,7 @@ def _market(old: Record) -> Record:
             period=old["period"],
         ),
         "notes": old["notes"],
+        "history": None,
     }
 
 
@@ -65,7 +69,7 @@ def _model(stored: Record) -> Record:
     demand, feasibility = _PARTS[old["settings"]["method"]]
     return {
         "encoders": _statistics(stored["encoders"]),
-        "settings": old["settings"],
+        "settings": old["settings"] | {"price_elasticity": None, "hidden_tastes": False},
         "encoded_designs": old["designs"],
         "demand": demand(**old["choice"]),
         "hold_out_demand": old["scout"] and demand(**old["scout"]),
@@ -97,7 +101,7 @@ def _study(stored: Record) -> Record:
     named = {"ids": arena["design_ids"], "available_from": dates["first"], "available_until": dates["last"]}
     market = {
         "roles": _roles(arena["roles"]),
-        "designs": _table(arena["designs"]) | named,
+        "designs": _table(arena["designs"]) | named | {"costs": np.full(len(dates["first"]), np.nan)},
         "availability": _renamed(
             dates,
             first_periods="first",
@@ -156,7 +160,7 @@ def _columns(**columns: np.ndarray) -> Record:
 
 
 def _roles(old: Record) -> Record:
-    return old | {"better": {}}
+    return old | {"better": {}} | dict.fromkeys(["quantity", "region", "cost", "margin"])
 
 
 def _attributes(old: list[Record]) -> list[Record]:

@@ -153,7 +153,7 @@ def test_a_users_names_are_never_taken_for_keys(small_market, tmp_path):
     names = ["columns", "a.b", "0", "kind"]
     attributes = tuple(Attribute(name, "real") for name in names)
     columns = {name: np.arange(50.0) + place for place, name in enumerate(names)}
-    market = changed(small_market, designs=Designs(attributes, columns, 50, (), None, None))
+    market = changed(small_market, designs=Designs(attributes, columns, 50, (), None, None, None))
     save_market(market, tmp_path)
     assert contents(load_market(str(tmp_path))) == contents(market)
 
