@@ -89,11 +89,10 @@ def simulate_market(
     specs = padding.pad(
         Table(engineering.ATTRIBUTES, cars, designs), design_attributes, "spec", car_drivers, 0.3, seed + 1
     )
-    ids = [f"{engineering.BRANDS[brand]} {100 + index}" for index, brand in enumerate(cars["brand"])]
     market = Market.of_purchases(
         name="simulated",
         roles=Roles(["model"], price="price", brand="brand"),
-        designs=Designs.of(specs, ids),
+        designs=Designs.of(specs, engineering.model_names(cars)),
         buyers=Buyers.of(survey, np.ones(rows, np.float32), np.arange(rows, dtype=np.uint64)),
         bought=np.concatenate(list(choices())).astype(np.int32),
         period=np.zeros(rows),

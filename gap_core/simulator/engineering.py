@@ -90,6 +90,10 @@ def build(positions: np.ndarray, rng: np.random.Generator, brand: str | None = N
     return cars
 
 
+def model_names(cars: Cars) -> list[str]:
+    return [f"{BRANDS[brand]} {100 + index}" for index, brand in enumerate(cars["brand"])]
+
+
 def price_premium(cars: Cars) -> np.ndarray:
     """Return the log of each car's price over the usual one for such a car."""
     return np.log(cars["price"] / _RELATIONS["price"][0](cars))

@@ -98,7 +98,7 @@ class LifelikeMarket:
     def segment_designs(self, count: int, seed: int = 0) -> Table:
         """Draw buildable designs, from each segment in turn."""
         rng = np.random.default_rng(seed)
-        return _designs(self.tastes.centres[np.arange(count) % SEGMENTS], rng)
+        return draw_designs(self.tastes.centres[np.arange(count) % SEGMENTS], rng)
 
     def true_shares(self, designs: Table, luck: np.ndarray | float = 0.0) -> np.ndarray:
         """Return each new design's share if it entered the market alone."""
@@ -130,8 +130,8 @@ def simulate_lifelike_market(
     rng = np.random.default_rng([seed, FORMS.index(form)])
     centres = _centres(form, rng)
     missing = {None: None, "inside": 0, "edge": int(rng.integers(1, SEGMENTS))}[gap]
-    served = np.array([segment for segment in range(SEGMENTS) if segment != missing])
-    specs = _designs(centres[served[np.arange(designs) % len(served)]], rng)
+    served = served_centres(centres, missing)
+    specs = draw_designs(served[np.arange(designs) % len(served)], rng)
     luck = (LUCK_SPREAD * rng.normal(size=designs)).astype(np.float32)
 
     buyers = tastes.draw_buyers(rows, rng)
@@ -144,12 +144,11 @@ def simulate_lifelike_market(
 
     felt = wants.utilities(specs.columns, slice(None)) + luck + rng.gumbel(size=(rows, designs))
     first, second = np.argpartition(-felt, (0, 1), 1)[:, :2].T.astype(np.int32)
-    ids = [f"{engineering.BRANDS[brand]} {100 + index}" for index, brand in enumerate(specs.columns["brand"])]
     people = Table(tastes.ATTRIBUTES, buyers, rows)
     market = Market.of_purchases(
         name="lifelike",
         roles=Roles(["model"], price="price", brand="brand"),
-        designs=Designs.of(specs, ids),
+        designs=Designs.of(specs, engineering.model_names(specs.columns)),
         buyers=Buyers.of(people, np.ones(rows, np.float32), np.arange(rows, dtype=np.uint64)),
         bought=first,
         period=np.zeros(rows),
@@ -167,7 +166,11 @@ def _centres(form: Form, rng: np.random.Generator) -> np.ndarray:
     return 0.7 * grid * rng.choice([-1, 1], 2) + 0.04 * rng.normal(size=grid.shape)
 
 
-def _designs(centres: np.ndarray, rng: np.random.Generator) -> Table:
+def served_centres(centres: np.ndarray, missing: int | None) -> np.ndarray:
+    return centres if missing is None else np.delete(centres, missing, 0)
+
+
+def draw_designs(centres: np.ndarray, rng: np.random.Generator) -> Table:
     cars = engineering.build(centres + DESIGN_SCATTER * rng.normal(size=centres.shape).clip(-2, 2), rng)
     grilles = rng.integers(len(GRILLE.levels), size=len(centres)).astype(np.int8)
     return Table(ATTRIBUTES, cars | {"size_class": _size_class(cars), "grille": grilles}, len(centres))
