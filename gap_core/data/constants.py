@@ -6,3 +6,17 @@ TEST_FRACTION = 0.2
 VALIDATION_FRACTION = 0.15
 # Of the designs in a random split. The paper holds out 30 of 297.
 HELD_OUT_FRACTION = 0.1
+
+# --- Restating a history in today's terms
+
+# Designs have progressed if the line-up's average of some number has moved by this many of its standard deviations
+# within a period, and by this many standard errors. Less may be a few launches and exits.
+PROGRESS_SPREADS, PROGRESS_ERRORS = 0.5, 5.0
+# A number with no more values than this is a count, such as doors, and is never restated.
+COUNTED_VALUES = 12
+# Regions' price levels and designs' prices are told apart by alternating between them so many times.
+LEVEL_ROUNDS = 5
+# A design's usual price is the average over this last part of its life, so that one promotion does not set it.
+USUAL_PRICE_PART = 0.25
+# Totals with fractions count something other than purchases. The least of them is then taken as one, up to this factor.
+MOST_COUNT_SCALE = 1000.0

@@ -1,0 +1,145 @@
+"""Learns from each design's first full period in each region, given only what was known before it came."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gap_core.data.groups import group_leaders, group_means
+from gap_core.demand.constants import COVERAGE, INTERVAL_Z
+from gap_core.demand.history import constants
+from gap_core.demand.history.launches import Launches, Neighbourhood
+from gap_core.demand.history.offers import OfferData
+from gap_core.demand.history.record import Record
+from gap_core.demand.price import PricedDesigns
+
+
+class ByAttributes(NamedTuple):
+    """What the model makes of the D designs from their attributes, without seeing each one's own sales."""
+
+    appeal: Tensor
+    spread: float  # typical
+    price_slope: float
+
+
+class _Sample(NamedTuple):
+    """N entries of a design to a region."""
+
+    terms: np.ndarray  # [N, P]
+    surprise: np.ndarray  # its appeal, less what attributes alone gave it
+    design: np.ndarray
+    is_launch: np.ndarray  # false for a design that was there from the region's first period
+    weight: np.ndarray
+
+
+def fit_launches(
+    neighbourhood: Neighbourhood,
+    offers: OfferData,
+    record: Record,
+    log_shares: np.ndarray,
+    versions: Callable[[np.ndarray], PricedDesigns],
+    by_attributes: ByAttributes,
+) -> tuple[Launches, dict[str, Any]]:
+    """`log_shares` [M] are at usual conditions, and `versions` gives the designs as they were in some offers."""
+    sample = _entries(neighbourhood, offers, record, log_shares, versions, by_attributes)
+    centre, scale = sample.terms.mean(0), sample.terms.std(0)
+    scale = np.where(scale > 1e-6, scale, np.inf)
+    # Incumbents get a level of their own, unless there is nothing else to learn the level from.
+    incumbent = ~sample.is_launch & sample.is_launch.any()
+    terms = np.column_stack([(sample.terms - centre) / scale, incumbent, np.ones(len(incumbent))])
+    errors = {each: _left_out_errors(terms, sample, each) for each in constants.LAUNCH_PRECISIONS}
+    precision = min(errors, key=lambda each: np.abs(errors[each]) @ sample.weight)
+    *slopes, _, level = _student_ridge(terms, sample.surprise, sample.weight, precision)
+    coefficients, designs = slopes / scale, len(np.unique(sample.design))
+
+    measured = _quantile(np.abs(errors[precision]), sample.weight, COVERAGE) / INTERVAL_Z / by_attributes.spread
+    widening = ((designs * measured**2 + constants.SPREAD_DESIGNS) / (designs + constants.SPREAD_DESIGNS)) ** 0.5
+    tensors = map(neighbourhood.places.new_tensor, (sample.terms.min(0), sample.terms.max(0), coefficients))
+    launches = Launches(
+        neighbourhood,
+        *tensors,
+        float(level - centre @ coefficients),
+        constants.LAUNCH_OPTIMISM * widening,
+        _shared_part(errors[precision], sample.design),
+    )
+    return launches, {"launches": int(sample.is_launch.sum()), "launch_spread": widening * by_attributes.spread}
+
+
+def _entries(
+    neighbourhood: Neighbourhood,
+    offers: OfferData,
+    record: Record,
+    log_shares: np.ndarray,
+    versions: Callable[[np.ndarray], PricedDesigns],
+    by_attributes: ByAttributes,
+) -> _Sample:
+    """A launch is judged in its second period, by the market before its first. An incumbent is set among its peers."""
+    first = group_leaders(offers.spell, -offers.period)
+    full = group_leaders(offers.spell, ~offers.is_first, -offers.period)
+    usable = np.flatnonzero(~offers.is_first[full] & (offers.set_sales[full] > 0))
+    usable = usable[np.argsort(full[usable])][-constants.MOST_LAUNCHES :]
+    rows, is_launch = full[usable], offers.is_first[first[usable]]
+    before, design, region = offers.period[first[usable]] - is_launch, offers.design[rows], offers.region[rows]
+    # One period's share is noisy where sales are few or promoted, and for an incumbent nothing is special about it.
+    log_shares = np.where(is_launch, log_shares[rows], np.log(record.usual_shares[rows]))
+    attributes, premiums = versions(rows)
+    own, appeal = premiums.new_tensor(design).long(), by_attributes.appeal[design]
+    parts, order = [], []
+    for period, standing in enumerate(record.standings()):
+        if len(chosen := np.flatnonzero(before == period)):
+            later = np.isin(offers.choice_set, offers.choice_set[rows[chosen]])
+            stays = np.zeros((offers.choice_set.max() + 1 - offers.choice_set[later][0], record.designs), bool)
+            stays[offers.choice_set[later] - offers.choice_set[later][0], offers.design[later]] = True
+            rivals = neighbourhood.rivals(standing, np.ones_like(standing.shares))
+            rivals = rivals.in_regions(own.new_tensor(region[chosen, None]))
+            leaves = ~stays[offers.choice_set[rows[chosen], None] - offers.choice_set[later][0]]
+            rivals = rivals._replace(leaving=rivals.leaving * premiums.new_tensor(leaves))
+            parts.append(neighbourhood(attributes[chosen], appeal[chosen], rivals, own[chosen])[:, 0])
+            order.append(chosen)
+    features = torch.cat(parts)[np.concatenate(order).argsort()]
+    scales = neighbourhood.scales.log()
+    expected = appeal + by_attributes.price_slope * premiums - (scales - scales.mean())[own]
+    age = (offers.period.max() - offers.period[rows]) / (constants.LAUNCH_HALF_LIFE * (offers.period.max() + 1))
+    repeats = np.bincount(design)[design]
+    weight = 0.5**age * np.where(is_launch, 1, constants.INCUMBENT_WEIGHT if is_launch.any() else 1)
+    return _Sample(
+        torch.cat([features, attributes @ neighbourhood.axes], 1).double().cpu().numpy(),
+        log_shares - expected.cpu().numpy(),
+        design,
+        is_launch,
+        weight / (1 + constants.SHARED_ERROR * (repeats - 1)),
+    )
+
+
+def _student_ridge(terms: np.ndarray, targets: np.ndarray, weight: np.ndarray, precision: float) -> np.ndarray:
+    """The last two terms are levels, which the prior hardly holds."""
+    prior, errors = np.diag([precision] * (terms.shape[1] - 2) + [1.0, 1.0]), targets - np.median(targets)
+    for _ in range(constants.LAUNCH_ROUNDS):
+        scale = np.median(np.abs(errors)) / 0.75 + 0.05  # Half of Student's errors lie within 0.75 of its scale.
+        counted = terms.T * weight * (constants.LAUNCH_DEGREES + 1) / (constants.LAUNCH_DEGREES * scale**2 + errors**2)
+        coefficients = np.linalg.solve(counted @ terms + prior, counted @ targets)
+        errors = targets - terms @ coefficients
+    return coefficients
+
+
+def _left_out_errors(terms: np.ndarray, sample: _Sample, precision: float) -> np.ndarray:
+    errors, fold = sample.surprise.copy(), np.unique(sample.design, return_inverse=True)[1] % constants.LAUNCH_FOLDS
+    for left_out in (fold == each for each in np.unique(fold) if fold.any()):
+        fitted = _student_ridge(terms[~left_out], sample.surprise[~left_out], sample.weight[~left_out], precision)
+        errors[left_out] -= terms[left_out] @ fitted
+    return errors
+
+
+def _quantile(values: np.ndarray, weight: np.ndarray, part: float) -> float:
+    return float(np.quantile(values, part, weights=weight, method="inverted_cdf"))
+
+
+def _shared_part(errors: np.ndarray, design: np.ndarray) -> float:
+    """Return the correlation between two errors of one design, or one where no design has two."""
+    counts = np.bincount(design)
+    if not (spare := len(errors) - np.count_nonzero(counts)):
+        return 1.0
+    within = np.square(errors - group_means(design, errors)[design]).sum() / spare
+    return float(np.clip(1 - within / (np.mean(errors**2) + 1e-12), constants.SHARED_ERROR, 1))

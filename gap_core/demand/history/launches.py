@@ -1,0 +1,120 @@
+"""What past launches say about the next: how a newcomer's appeal in a region follows from the market that it enters."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from gap_core.demand.history import constants
+from gap_core.demand.history.record import Standing
+from gap_core.encoding.geometry import squared_distances
+from gap_core.networks.buffers import number_buffer
+
+
+class Rivals(NamedTuple):
+    """The market before a launch. Each is [R, D], or [n, 1, D] where each newcomer enters one region of its own."""
+
+    sales: Tensor  # in average shares
+    past_sales: Tensor
+    past_presence: Tensor
+    leaving: Tensor  # one for the designs that go off sale as the newcomer comes
+    elsewhere: Tensor  # [D]: each design's part of its brand's sales, in the regions where it is on sale
+
+    def in_regions(self, regions: Tensor) -> Self:
+        return type(self)(*(each[regions] for each in self[:-1]), self.elsewhere)
+
+
+class Neighbourhood(nn.Module):
+    """Describes a newcomer by the sales of its brand, of the designs near it, and of those that are both."""
+
+    def __init__(self, axes: Tensor, places: Tensor, brand_axes: Tensor, brands: Tensor, scales: Tensor) -> None:
+        super().__init__()
+        self.axes, self.places = nn.Buffer(axes), nn.Buffer(places)  # [W, k] and [D, k]
+        self.brand_axes = nn.Buffer(brand_axes)  # [W + 1, brands]: from centred attributes and a one to one-hot
+        self.brands = nn.Buffer(brands)  # [D, brands]
+        self.scales = nn.Buffer(scales)  # [D]: what turns a design's share into its appeal, over the average
+
+    def rivals(self, standing: Standing, leaving: np.ndarray) -> Rivals:
+        _, sales, past_sales, presence, gone = map(self.scales.new_tensor, (*standing, leaving))
+        sales, on_sale = sales * self.scales, sales > 0
+        parts = sales / (sales @ self.brands @ self.brands.T).clamp(min=1e-12) * self.brands.any(1)
+        elsewhere = parts.sum(0) / on_sale.sum(0).clamp(min=1)
+        return Rivals(sales, past_sales * self.scales, presence, gone * on_sale, elsewhere)
+
+    def forward(self, attributes: Tensor, appeal: Tensor, rivals: Rivals, own: Tensor | None = None) -> Tensor:
+        """Return [n, R, features]. `appeal` [n] is by attributes alone, and `own` [n] a newcomer's own design or -1."""
+        places, appeal = attributes @ self.axes, (appeal + self.scales.log().mean())[:, None]
+        is_own = (own if own is not None else places.new_full([1], -1))[:, None] == torch.arange(
+            len(self.places), device=places.device
+        )
+        apart = squared_distances(places, self.places)
+        near, wide = ((-reach * apart).clamp(min=-30).exp() * ~is_own for reach in (constants.NEAR, constants.WIDE))
+        brand = (attributes @ self.brand_axes[:-1] + self.brand_axes[-1]).clamp(0, 1) @ self.brands.T * ~is_own
+        ours = near * brand
+
+        def total(weights: Tensor, values: Tensor) -> Tensor:
+            return (weights[:, None] @ values.mT)[:, 0]
+
+        def mean(weights: Tensor, values: Tensor, presence: Tensor, prior: Tensor, count: float) -> Tensor:
+            return (total(weights, values) + count * prior) / (total(weights, presence) + count)
+
+        def log_sales(weights: Tensor, sales: Tensor, least: float = constants.LEAST_BRAND_SALES) -> Tensor:
+            return (total(weights, sales) + least).log()
+
+        on_sale = (rivals.sales > 0).float()
+        logs = torch.where(rivals.sales > 0, rivals.sales, 1).log()
+        typical = logs.sum(-1) / on_sale.sum(-1).clamp(min=1)
+        of_brand = mean(brand, logs, on_sale, typical, constants.BRAND_DESIGNS)
+        record = mean(ours, rivals.past_sales, rivals.past_presence, of_brand.exp(), constants.NEAR_DESIGNS).log()
+        brand_sales, part = log_sales(brand, rivals.sales), (is_own * rivals.elsewhere).sum(1, keepdim=True)
+        features = (
+            record - appeal,
+            of_brand - appeal,
+            mean(near, logs, on_sale, appeal, constants.NEAR_DESIGNS) - appeal,
+            appeal,
+            record**2,
+            brand_sales,
+            constants.BRAND_DESIGNS / (total(brand, on_sale) + constants.BRAND_DESIGNS),
+            log_sales(wide * brand, rivals.sales),
+            log_sales(near, rivals.sales, constants.LEAST_NEAR_SALES),
+            total(ours, rivals.leaving),
+            log_sales(ours, rivals.leaving * rivals.sales),
+            (part > 0).float(),
+            (part > 0) * (part.clamp(min=1e-9).log() + brand_sales - record),
+        )
+        return torch.stack(torch.broadcast_tensors(*features), 2)
+
+
+class Launches(nn.Module):
+    """A regression of past launches' appeal, less what attributes alone gave them, on their features and places."""
+
+    def __init__(
+        self,
+        neighbourhood: Neighbourhood,
+        low: Tensor,
+        high: Tensor,
+        coefficients: Tensor,
+        intercept: float,
+        widening: float,
+        shared_error: float,
+    ) -> None:
+        super().__init__()
+        self.neighbourhood = neighbourhood
+        self.low, self.high = nn.Buffer(low), nn.Buffer(high)  # No term is carried on beyond the launches seen.
+        self.coefficients, self.intercept = nn.Buffer(coefficients), number_buffer(intercept)
+        self.widening = number_buffer(widening)  # the spread of its errors in a region, over that by attributes alone
+        self.shared_error = number_buffer(shared_error)  # the correlation of one design's errors in two regions
+
+    def forward(self, attributes: Tensor, appeal: Tensor, rivals: Rivals, own: Tensor | None = None) -> Tensor:
+        """Return what each region adds [n, R] to the newcomers' `appeal`."""
+        features = self.neighbourhood(attributes, appeal, rivals, own)
+        places, count = attributes @ self.neighbourhood.axes, features.shape[2]
+        of_places = places.clamp(self.low[count:], self.high[count:]) @ self.coefficients[count:]
+        of_features = features.clamp(self.low[:count], self.high[:count]) @ self.coefficients[:count]
+        return of_features + of_places[:, None] + self.intercept
+
+    def spread_factor(self, region_weights: np.ndarray) -> float:
+        """Errors in several regions partly cancel."""
+        shared = float(self.shared_error)
+        return float(self.widening) * (shared + (1 - shared) * float(region_weights @ region_weights)) ** 0.5
