@@ -1,1 +1,1 @@
-"""The contenders of `benchmarks.training`. Each `with_*` module is a program that runs one of them."""
+"""The contenders of `benchmarks.training` and `benchmarks.totals`. Each `with_*` module runs one of them."""

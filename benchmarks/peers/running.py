@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
-from benchmarks.common import command_cost
+from benchmarks.common import Cost, command_cost
 from benchmarks.peers.job import Job, Record, Size
 
 REQUIREMENTS = Path(__file__).with_name("requirements")
@@ -45,10 +45,14 @@ def market_folder(size: Size) -> Iterator[str]:
         yield folder
 
 
+def run_program(contender: str, *arguments: object) -> Cost:
+    module = f"benchmarks.peers.with_{contender.lower().replace('-', '_')}"
+    return command_cost(python_of(contender), "-m", module, *arguments)
+
+
 def run(contender: str, *jobs: Job) -> tuple[list[Record], float]:
     """The jobs' records, and the process's peak memory in gigabytes."""
     path = Path(jobs[0].folder, "jobs.json")
     path.write_text(json.dumps([asdict(job) for job in jobs]))
-    module = f"benchmarks.peers.with_{contender.lower().replace('-', '_')}"
-    cost = command_cost(python_of(contender), "-m", module, path)
+    cost = run_program(contender, path)
     return [Record(**each) for each in json.loads(path.read_text())], cost.gigabytes
