@@ -16,9 +16,9 @@ ATTRIBUTES = ("power_kw", "weight_kg", "length_cm", "width_cm", "height_cm", "fu
 RANDOM = ("length_cm", "power_kw")  # Tastes vary for these, and for price.
 # Each model has an effect in each country, since buyers favour their own country's cars.
 EFFECTS = "C(product_ids) + C(market_ids)"
-NODES = 5  # of the Gauss-Hermite product rule in each dimension, as in PyBLP's tutorial
+NODES = 5  # of the Gauss-Hermite product rule in each dimension
 FIRST_SPREAD = 0.5
-# This is the tutorial's too. The default, L-BFGS-B to 1e-8, takes twice as long and stops short of its tolerance.
+# The default optimizer, L-BFGS-B to 1e-8, takes twice as long and stops short of its tolerance.
 OPTIMIZATION = pyblp.Optimization("bfgs", {"gtol": 1e-5})
 
 
