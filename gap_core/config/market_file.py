@@ -21,10 +21,10 @@ from gap_core.io.text import spell
 from gap_core.io.text_files import open_text
 
 _RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
-_OTHER_KINDS = dict.fromkeys(["quantity", "region", "potential_buyers"], "sales totals")
-_OTHER_KINDS |= dict.fromkeys(["choices", "task_id", "chosen"], "choice tasks")
+_TASK_KEYS = ("choices", "task_id", "chosen")
+_HISTORY_KEYS = ("quantity", "region", "conditions", "potential_buyers", "instruments")
 # Fingerprints leave these out where they are unset, since the release that stored a study may not have had them.
-_LATER_KEYS = {"second_choice", "better"}
+_LATER_KEYS = {"second_choice", "better", "cost", "margin", *_HISTORY_KEYS}
 _LATER_SETTINGS = {"price_elasticity", "hidden_tastes"}
 
 
@@ -81,6 +81,13 @@ class Layout(_Strict):
     available_until: Text | None = None
     price: Text | None = None
     brand: Text | None = None
+    quantity: Text | None = None
+    region: Text | None = None
+    conditions: Names = ()
+    potential_buyers: Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)] | Text | None = None
+    instruments: Names = ()
+    cost: Text | None = None
+    margin: float | None = None
     ignore: Names = ()
     keep: Names = ()
     subjective: Names = ()
@@ -102,6 +109,36 @@ class Layout(_Strict):
         if (self.available_from or self.available_until) and not self.period:
             raise InputError("Availability needs `period`. Name the purchases' column that says when.")
         return self
+
+    @model_validator(mode="after")
+    def _totals_have_no_single_buyers(self) -> Self:
+        for key in ("weight", "buyer_id", "second_choice") if self.quantity else ():
+            if getattr(self, key):
+                raise InputError(
+                    f"`{key}` belongs to one buyer's purchase, but with `quantity` a row is a total of sales. "
+                    "Take one of the two out."
+                )
+        return self
+
+    @model_validator(mode="after")
+    def _costs_have_a_price(self) -> Self:
+        if self.margin is not None and not 0 < self.margin < 1:
+            example = (
+                f"{self.margin / 100:g} for {self.margin:g}%" if 1 < self.margin < 100 else "0.25 for 25%"
+            )
+            raise InputError(
+                f"`margin` is {self.margin:g}. Give a fraction between 0 and 1, such as {example}."
+            )
+        if self.cost and self.margin:
+            raise InputError("`margin` stands in for `cost`. Give one of the two.")
+        for key in ("cost", "margin", "instruments"):
+            if getattr(self, key) and not self.price:
+                raise InputError(f"`{key}` needs `price`. Name the column that holds it.")
+        return self
+
+    def asks_for_history(self) -> bool:
+        """Return whether a key is given that only a market with a history can honour."""
+        return any(getattr(self, key) for key in _HISTORY_KEYS)
 
 
 @dataclass(frozen=True)
@@ -215,8 +252,8 @@ def _explain(error: Mapping[str, Any], model: type[BaseModel]) -> str:
             return f"`{key}` stands under [{'.'.join(table)}]. Move it above the first [table]."
         if home := next((name for name, keys in tables.items() if key in keys), None):
             return f"`{key}` belongs under [{'splits.NAME' if home == 'splits' else home}]. Move it there."
-        if not table and key in _OTHER_KINDS:
-            return f"`{key}` belongs to {_OTHER_KINDS[key]}. designgap reads only tables with a purchase in each row."
+        if not table and key in _TASK_KEYS:
+            return f"`{key}` belongs to choice tasks. designgap reads only purchases and sales totals."
         known = tables[table[0]] if table else top_level
         return f"`{'.'.join(place)}` is not a setting. {suggestion(key, known)}"
     # Pydantic ends the place of a failed union with the member's type, which is not the user's word.

@@ -1,10 +1,12 @@
 """The market file's names, found in the tables: which column plays which part."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from gap_core.config.market_file import Layout
 from gap_core.data.tables import Kind
 from gap_core.errors import InputError
+from gap_core.ingest.keys import Keys
 from gap_core.ingest.source import Source
 from gap_core.io.text import find_name, fold, spell
 
@@ -23,12 +25,29 @@ class Assignment:
     available_until: str | None
     price: str | None
     brand: str | None
+    quantity: str | None
+    region: str | None
+    conditions: list[str]
+    instruments: list[str]
+    cost: str | None
+    potential_buyers: str | None
+    in_purchases: set[str]  # those of the price and the four above that are read from the purchases
+    listed_period: str | None  # of a designs table with a row for each design and period
+    listed_region: str | None
     buyer_attributes: list[str]
     design_attributes: list[str]
     types: dict[str, Kind]
     ignore: set[str]
     keep: set[str]
     subjective: set[str]
+
+
+def _lists_designs_by(designs: Source, key: Sequence[str], name: str | None) -> str | None:
+    """Return the designs' column of this name, if it tells a design's rows apart. If not, it is an attribute."""
+    if not name or not (found := designs.find(name)) or found in key:
+        return None
+    *ids, column = designs.read([*key, found])
+    return found if len(Keys.read([*ids, column]).values) > len(Keys.read(ids).values) else None
 
 
 def assign_roles(layout: Layout, purchases: Source, designs: Source) -> Assignment:
@@ -43,6 +62,15 @@ def assign_roles(layout: Layout, purchases: Source, designs: Source) -> Assignme
         name = getattr(layout, setting)
         return source.require(name, f"`{setting}` names") if name else None
 
+    def either(setting: str, names: Iterable[str | None], first: Source = purchases) -> list[str]:
+        """Find columns that may stand in either table."""
+        found = []
+        for name in filter(None, names):
+            source = next((each for each in (first, designs, purchases) if each.find(name)), first)
+            found.append(source.require(name, f"`{setting}` names"))
+            in_purchases.update(found[-1:] if source is purchases else ())
+        return list(dict.fromkeys(found))
+
     def anywhere(setting: str) -> set[str]:
         for name in getattr(layout, setting):
             if not (purchases.find(name) or designs.find(name)):
@@ -55,7 +83,21 @@ def assign_roles(layout: Layout, purchases: Source, designs: Source) -> Assignme
     buyer_id, weight, period = many(purchases, "buyer_id"), one(purchases, "weight"), one(purchases, "period")
     second_choice = many(purchases, "second_choice")
     available = one(designs, "available_from"), one(designs, "available_until")
-    price, brand = one(designs, "price"), one(designs, "brand")
+    brand, quantity, region = one(designs, "brand"), one(purchases, "quantity"), one(purchases, "region")
+    in_purchases: set[str] = set()
+    # Beside a total stands the price of that offer, but beside a purchase only what one buyer paid.
+    price = next(iter(either("price", [layout.price], purchases if quantity else designs)), None)
+    cost = next(iter(either("cost", [layout.cost], purchases if quantity else designs)), None)
+    size = layout.potential_buyers if isinstance(layout.potential_buyers, str) else None
+    potential_buyers = next(iter(either("potential_buyers", [size])), None)
+    conditions, instruments = (
+        either("conditions", layout.conditions),
+        either("instruments", layout.instruments),
+    )
+    listed_period, listed_region = (
+        None if designs is purchases else _lists_designs_by(designs, design_key, name)
+        for name in (period, region)
+    )
     ignore, keep, subjective, _, _ = map(anywhere, ("ignore", "keep", "subjective", "types", "missing"))
     for source in (purchases, designs):
         found = {source.find(name): values for name, values in layout.missing.items()}
@@ -78,6 +120,13 @@ def assign_roles(layout: Layout, purchases: Source, designs: Source) -> Assignme
     for name in filter(None, [*buyer_id, weight]):
         if name in purchase_key or name == period or (name == weight and name in buyer_id):
             raise InputError(f"The column '{name}' has two roles in the market file. Give it one.")
+    # A cost may well be an instrument too.
+    measures = [quantity, potential_buyers, *conditions, *dict.fromkeys([cost, *instruments])]
+    of_offers = [fold(name) for name in (*measures, region) if name]
+    taken = [*purchase_key, *buyer_id, *second_choice, weight, period, price, brand]
+    for name in filter(None, (*measures, region)):
+        if of_offers.count(fold(name)) > 1 or fold(name) in map(fold, filter(None, taken)):
+            raise InputError(f"The column '{name}' has two roles in the market file. Give it one.")
 
     if designs is purchases:
         described = [*many(designs, "design_columns"), *filter(None, (price, brand))]
@@ -85,7 +134,13 @@ def assign_roles(layout: Layout, purchases: Source, designs: Source) -> Assignme
             described = [name for name in described if name not in design_key or name == brand]
     else:
         described = [name for name in designs.names if name not in design_key or name == brand]
-    not_buyers = {*purchase_key, *buyer_id, weight, period}
+        if price in in_purchases:
+            described = [*(name for name in described if name != designs.find(price)), price]
+    unseen = {fold(name) for name in (*measures, listed_period, listed_region) if name}
+    unseen |= {fold(region)} if region and designs is purchases else set()
+    described = [name for name in described if fold(name) not in unseen]
+    not_buyers = {*purchase_key, *buyer_id, weight, period, *in_purchases}
+    not_buyers |= {purchases.find(name) for name in (*measures, region) if name}
     if designs is purchases:
         not_buyers |= {*described, *available}
     for name in second_choice:
@@ -102,6 +157,15 @@ def assign_roles(layout: Layout, purchases: Source, designs: Source) -> Assignme
         *available,
         price,
         brand,
+        quantity,
+        region,
+        conditions,
+        instruments,
+        cost,
+        potential_buyers,
+        in_purchases,
+        listed_period,
+        listed_region,
         sorted((n for n in purchases.names if n not in not_buyers and fold(n) not in ignore), key=fold),
         [name for name in dict.fromkeys(described) if name not in available and fold(name) not in ignore],
         types,

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -95,8 +96,10 @@ class BuyerColumns:
             return [Typed.aside(name, PERSONAL)]
         return found
 
-    def attributes(self, finder: LeakFinder, hasher: RowHasher, store: Store, notes: Notes) -> Table:
-        """Type the buyers' columns. Each goes to `store` as soon as it is typed."""
+    def attributes(
+        self, finder: LeakFinder, hasher: RowHasher, store: Store, notes: Notes, region: Typed | None = None
+    ) -> Table:
+        """Type the buyers' columns. Each goes to `store` as soon as it is typed, and so does their `region`."""
         roles = self.roles
 
         def examine(column: Column) -> list[tuple[Typed, Tie | None]]:
@@ -109,7 +112,8 @@ class BuyerColumns:
             return examined
 
         attributes, ties = [], []
-        for examined in self.purchases.each(roles.buyer_attributes, examine):
+        given: list[tuple[Typed, Tie | None]] = [(region, None)] if region else []
+        for examined in chain([given], self.purchases.each(roles.buyer_attributes, examine)):
             for typed, tie in examined:
                 if attribute := typed.admitted(notes, "purchases", roles.subjective):
                     attributes.append(attribute)

@@ -49,6 +49,10 @@ class RowHasher:
             )
         self._joint_codes[:], self._joint_terms = 0, np.zeros(1, np.uint64)
 
+    def hashes(self) -> np.ndarray:
+        self._settle()
+        return mix(self._sums)
+
     def keys(self, design: Attribute, choice: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
         """Return each row's hash, its buyer's key, and how many rows are copies if that is more than chance
         explains.

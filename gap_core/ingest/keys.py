@@ -74,6 +74,21 @@ def is_blank(value: tuple[str, ...]) -> bool:
     return all(fold(part) in BLANKS for part in value)
 
 
+def joint_codes(columns: Sequence[np.ndarray]) -> np.ndarray:
+    """Number the combinations of these columns' values from 0, in order."""
+    joint = np.zeros(1, np.int64)
+    for values in columns:
+        distinct, codes = np.unique(values, return_inverse=True)
+        joint = np.unique(joint * len(distinct) + codes, return_inverse=True)[1]
+    return joint
+
+
+def same_pairs(keys: np.ndarray) -> int:
+    """Return how many pairs of rows have the same key."""
+    sizes = np.unique(keys, return_counts=True)[1]
+    return int(sizes @ (sizes - 1)) // 2
+
+
 def mix(keys: np.ndarray) -> np.ndarray:
     """Scatter 64-bit numbers (the finalizer of MurmurHash3)."""
     shift = np.uint64(33)

@@ -150,13 +150,13 @@ def _real(column: Column, of_buyers: bool) -> Typed:
     return Typed(Attribute(column.name, "real", unit=amounts.unit), amounts.values, reason, amounts.remarks)
 
 
-def _label_blanks(column: Column) -> frozenset[str]:
+def label_blanks(column: Column) -> frozenset[str]:
     """Return the keys that mean a blank. Beside EU or APAC, NA is North America."""
     return BLANKS if _WORLD_REGIONS.isdisjoint(column.texts.keys) else BLANKS - {"na"}
 
 
 def _labelled(column: Column, kind: Kind | None) -> Typed:
-    codes, labels = column.labels(_label_blanks(column))
+    codes, labels = column.labels(label_blanks(column))
     cure = "Group its values, or name it under `ignore`."
     require_at_most(
         len(labels), MAX_LEVELS, "levels", f"{column.locate(0)}: the column '{column.name}'", cure

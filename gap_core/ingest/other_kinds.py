@@ -9,6 +9,7 @@ import numpy as np
 
 from gap_core.errors import InputError
 from gap_core.ingest.column import Column
+from gap_core.ingest.keys import same_pairs
 from gap_core.ingest.kinds import read_truths
 from gap_core.ingest.source import Source
 from gap_core.io.text import fold, listed, spoken
@@ -52,6 +53,10 @@ def refuse_other_kinds(
         )
 
 
+def named_as_time(name: str) -> bool:
+    return bool(_TIME.fullmatch(spoken(name)))
+
+
 def _named(pattern: re.Pattern[str], names: Collection[str]) -> list[str]:
     return [name for name in names if pattern.fullmatch(spoken(name))]
 
@@ -64,12 +69,6 @@ def _joint(columns: Mapping[str, Column], names: Sequence[str]) -> np.ndarray:
     return joint
 
 
-def _pairs(keys: np.ndarray) -> int:
-    """Return how many pairs of rows have the same key."""
-    sizes = np.unique(keys, return_counts=True)[1]
-    return int(sizes @ (sizes - 1)) // 2
-
-
 def _groupings(columns: Mapping[str, Column], most: int) -> Iterator[tuple[tuple[str, ...], np.ndarray]]:
     """List ways to group the rows by a few columns that repeat, such as store and week, with the simplest first."""
     repeating = [name for name, each in columns.items() if 0 < each.codes.max() < len(each.codes) / 2]
@@ -80,10 +79,10 @@ def _groupings(columns: Mapping[str, Column], most: int) -> Iterator[tuple[tuple
 
 def _never_twice(groups: np.ndarray, keys: np.ndarray, chance: float) -> bool:
     """Return whether `keys` all but never repeat, though two rows of a group would share one with this chance."""
-    if _pairs(keys[:500]) > 10:
+    if same_pairs(keys[:500]) > 10:
         return False
-    expected = _pairs(groups) * chance
-    return expected >= _LEAST_EXPECTED and _pairs(keys) <= 0.02 * expected
+    expected = same_pairs(groups) * chance
+    return expected >= _LEAST_EXPECTED and same_pairs(keys) <= 0.02 * expected
 
 
 def _long_tasks(columns: Mapping[str, Column]) -> str | None:
@@ -149,7 +148,7 @@ def _totals(columns: Mapping[str, Column], designs: np.ndarray | None) -> str | 
         if not len(values) or (values.mean() < _MANY_UNITS and not (values % 1).any()):
             continue
         # The units in a pack are the same in every row of a design.
-        same = designs is not None and 0 < _pairs(designs) == _pairs(
+        same = designs is not None and 0 < same_pairs(designs) == same_pairs(
             designs * len(designs) + columns[name].codes
         )
         if _named(_COUNT, [name]) and not same:

@@ -11,24 +11,29 @@ import numpy as np
 
 from gap_core.config.market_file import Layout, MarketSpec, check_name
 from gap_core.data.buyers import Buyers
+from gap_core.data.choices import NO_DESIGN
 from gap_core.data.designs import Designs
-from gap_core.data.market import Market, Roles
+from gap_core.data.market import Market
 from gap_core.data.tables import Attribute, Table
 from gap_core.errors import InputError
 from gap_core.ingest.assignment import Assignment, assign_roles
-from gap_core.ingest.better import read_better
+from gap_core.ingest.attributes import design_attributes, unit_costs
 from gap_core.ingest.buyers import BuyerColumns, Store
 from gap_core.ingest.column import all_at_once
 from gap_core.ingest.copies import RowHasher, renumbered_copies
 from gap_core.ingest.designs import Catalogue
-from gap_core.ingest.guessing import named_for
+from gap_core.ingest.history import read_history
+from gap_core.ingest.inferred_lineups import changes_over_time, infer_lineups
 from gap_core.ingest.keys import mix
 from gap_core.ingest.leaks import LeakFinder
+from gap_core.ingest.lineups import only_offered
 from gap_core.ingest.notes import Notes
 from gap_core.ingest.other_kinds import refuse_other_kinds
-from gap_core.ingest.periods import read_times
-from gap_core.ingest.second_choices import find_second_choices, on_offer, read_second_choices
+from gap_core.ingest.periods import read_periods
+from gap_core.ingest.roles import market_roles
+from gap_core.ingest.second_choices import find_second_choices, on_offer, read_second_choices, without_absent
 from gap_core.ingest.source import Source
+from gap_core.ingest.totals import totals_market
 from gap_core.io.text import counted, fold, listed
 from gap_core.storage.market import StoredColumns, check_market_folder, load_market, move_market, save_market
 
@@ -84,28 +89,57 @@ def build_market(
     """Type and check both tables. Each of the buyers' columns goes to `store` as soon as it is typed."""
     notes.add(*purchases.notes, *(designs.notes if designs else ()))
     roles = assign_roles(layout, purchases, designs or purchases)
-    vouched = {*roles.keep, *map(fold, roles.second_choice)}
+    build = totals_market if roles.quantity else _purchases_market
+    return build(name, layout, roles, purchases, designs, store, notes)
+
+
+def _purchases_market(
+    name: str,
+    layout: Layout,
+    roles: Assignment,
+    purchases: Source,
+    designs: Source | None,
+    store: Store,
+    notes: Notes,
+) -> Market:
+    vouched = {*roles.keep, *map(fold, [*roles.second_choice, *roles.in_purchases])}
     refuse_other_kinds(purchases, roles.purchase_key, roles.weight, vouched)
     catalogue = Catalogue.read(designs or purchases, roles, designs is None, notes)
     choice = catalogue.choices(purchases, roles, notes)
-    design_ids = catalogue.keys.ids()
     if choice.min() == choice.max():
         raise InputError(
-            f"Every row of {purchases.label} is of the design '{design_ids[choice[0]]}', so there is no "
+            f"Every row of {purchases.label} is of the design '{catalogue.keys.ids()[choice[0]]}', so there is no "
             "choice to learn from. Add the purchases of its rivals."
         )
     weight = _weights(purchases, roles)
-    period, is_date = _periods(purchases, roles)
+    has_history = layout.asks_for_history() or changes_over_time(catalogue, purchases, choice, roles)
+    period, is_date = np.zeros(purchases.rows), False
+    if roles.period:
+        period, is_date = read_periods(purchases.column(roles.period), coded=has_history)
     first, last = catalogue.availability(roles, is_date)
     _check_availability(purchases, roles, (period < first[choice]) | (period > last[choice]), notes)
-    second = None
+    lineups = None
+    if has_history:
+        lineups = infer_lineups(catalogue, purchases, choice, period, is_date, roles, notes)
+        catalogue, lineups = only_offered(catalogue, lineups, roles, notes)
+        choice = lineups.design[lineups.taken]
+    design_ids, second = catalogue.keys.ids(), None
     if roles.second_choice:
         second = read_second_choices(purchases, roles.second_choice, catalogue.keys, choice, notes)
-        second = on_offer(second, choice, period, (first, last), notes)
+        if lineups:
+            second = without_absent(second, (second != NO_DESIGN) & ~lineups.offers(second), notes)
+        else:
+            second = on_offer(second, choice, period, (first, last), notes)
     roles = _without_other_choices(purchases, roles, catalogue, notes)
     buyers = BuyerColumns.identify(purchases, roles, notes)
-    design_table = _design_table(catalogue, buyers, notes)
-    better = read_better(layout.better, roles, catalogue.source, design_table, notes)
+    with _naming_every_fault(buyers):
+        if lineups:
+            products, offers, history = read_history(
+                lineups, catalogue, purchases, weight, layout, roles, notes
+            )
+        else:
+            products = _unchanging_designs(catalogue, purchases, choice, (first, last), roles, notes)
+    named = market_roles(layout, roles, purchases, catalogue.source, products, is_date, notes)
     if unsold := len(design_ids) - int(np.count_nonzero(np.bincount(choice))):
         notes.add(f"Still in the market, though nobody bought them: {counted(unsold, 'design')}.")
 
@@ -113,29 +147,34 @@ def build_market(
     hasher.add(Attribute("(period)", "real"), period)
     hasher.add(Attribute("(weight)", "real"), weight)
     design_names, known_ids = [*roles.design_key, *roles.design_attributes], ~buyers.anonymous
-    finder = LeakFinder(choice, design_table, design_names, roles.brand, (buyers.keys, known_ids))
-    buyer_table = buyers.attributes(finder, hasher, store, notes)
+    finder = LeakFinder(choice, products, design_names, roles.brand, (buyers.keys, known_ids))
+    region = lineups.sets.attribute(roles.region) if lineups and roles.region else None
+    buyer_table = buyers.attributes(finder, hasher, store, notes, region)
     design = Attribute("(design)", "categorical", tuple(design_ids))
-    keys = _keys(buyers, buyer_table, hasher, design, choice, period, notes)
-    unknown = {**purchases.unknown, **catalogue.source.unknown}
-    return Market.of_purchases(
-        name=name,
-        roles=Roles(
-            roles.design_key,
-            roles.price,
-            roles.brand or _evident_brand(design_table),
-            roles.period,
-            is_date,
-            unknown,
-            better,
-        ),
-        designs=Designs.of(design_table, design_ids, (first, last)),
-        buyers=Buyers.of(buyer_table, weight, keys),
-        bought=choice,
-        period=period,
-        notes=notes.sentences(),
-        second_choices=second,
+    people = Buyers.of(buyer_table, weight, _keys(buyers, buyer_table, hasher, design, choice, period, notes))
+    if not lineups:
+        return Market.of_purchases(name, named, products, people, choice, period, notes.sentences(), second)
+    choices = lineups.choices(lineups.taken, np.broadcast_to(np.float32(1), people.rows))
+    choices = choices if second is None else choices.followed_by(second)
+    return Market(name, named, products, offers, people, choices, notes.sentences(), history)
+
+
+def _unchanging_designs(
+    catalogue: Catalogue,
+    purchases: Source,
+    choice: np.ndarray,
+    dates: tuple[np.ndarray, np.ndarray],
+    roles: Assignment,
+    notes: Notes,
+) -> Designs:
+    sold = catalogue.of_purchases(purchases, choice)
+    table = design_attributes(catalogue, sold, roles, notes)
+    cost = (
+        unit_costs(sold if roles.cost in roles.in_purchases else catalogue, roles.cost)
+        if roles.cost
+        else None
     )
+    return Designs.of(table, catalogue.keys.ids(), dates, cost)
 
 
 def _without_other_choices(
@@ -154,10 +193,12 @@ def _without_other_choices(
     return replace(roles, buyer_attributes=[name for name in roles.buyer_attributes if name not in left_out])
 
 
-def _design_table(catalogue: Catalogue, buyers: BuyerColumns, notes: Notes) -> Table:
-    """Type the designs. If they are refused, the same message names what would be refused among the buyers."""
+@contextmanager
+def _naming_every_fault(buyers: BuyerColumns) -> Iterator[None]:
+    """If the designs are refused, the same message names what would be refused among the buyers."""
     try:
-        return catalogue.attributes(buyers.roles, notes)
+        yield
+        return
     except InputError as error:
         errors = [error]
     try:
@@ -166,12 +207,6 @@ def _design_table(catalogue: Catalogue, buyers: BuyerColumns, notes: Notes) -> T
     except InputError as error:
         errors.append(error)
     raise all_at_once(errors)
-
-
-def _evident_brand(designs: Table) -> str | None:
-    """Return the one category that is named like a brand. Left as a plain attribute, it would decide the gaps."""
-    names = named_for("brand", [each.name for each in designs.attributes if each.kind == "categorical"])
-    return names[0] if len(names) == 1 else None
 
 
 def _keys(
@@ -211,15 +246,6 @@ def _weights(purchases: Source, roles: Assignment) -> np.ndarray:
     if not weight.any():
         raise InputError(f"{purchases.label}, column '{column.name}': every weight is 0. Give some above 0.")
     return weight
-
-
-def _periods(purchases: Source, roles: Assignment) -> tuple[np.ndarray, bool]:
-    if not roles.period:
-        return np.zeros(purchases.rows), False
-    column = purchases.column(roles.period)
-    period = read_times(column, column.holds_dates)
-    column.refuse_any(np.isnan(period), "is no period. Fill it in, or delete the row.")
-    return period, column.holds_dates
 
 
 def _check_availability(purchases: Source, roles: Assignment, outside: np.ndarray, notes: Notes) -> None:

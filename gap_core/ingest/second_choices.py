@@ -68,6 +68,10 @@ def on_offer(
     if absent.any():
         start = np.unique(period, return_inverse=True)[1] * len(first)
         absent &= ~np.isin(start + second, start + bought)
+    return without_absent(second, absent, notes)
+
+
+def without_absent(second: np.ndarray, absent: np.ndarray, notes: Notes) -> np.ndarray:
     if count := int(absent.sum()):
         notes.add(
             f"Left out for naming a design that was not on offer in that period: {counted(count, 'second choice')}."

@@ -83,6 +83,7 @@ class Source:
         self.rows = int(self._ends[-1])
         self.empty_rows = sum(len(part.skipped) for part in parts)
         self.unknown: Mapping[str, Sequence[str]] = {}
+        self.is_unpivoted = False
         self._kept: np.ndarray | None = None
         positions = [part.positions() for part in self._parts]
         self.names = list(positions[0])
@@ -135,7 +136,10 @@ class Source:
         return found
 
     def keep_rows(self, kept: np.ndarray) -> None:
-        """From now on read only the rows that this mask marks. Call it once."""
+        """From now on read only the rows that this mask marks, out of those that are read now."""
+        if self._kept is not None:
+            earlier, kept = kept, self._kept.copy()
+            kept[self._kept] = earlier
         self._kept, self.rows = kept, int(kept.sum())
 
     def locate(self, row: int) -> str:

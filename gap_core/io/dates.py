@@ -1,4 +1,4 @@
-"""Dates, months and quarters as days since 1970.
+"""Dates, weeks, months and quarters as days since 1970.
 
 Polars reads each spelling. What is ours is settling the order of day and month for a whole column.
 """
@@ -20,6 +20,7 @@ _EITHER_ORDER = [f"{{}}{mark}{{}}{mark}{year}" for mark in "-/." for year in ("%
 _MONTHS = ["%Y-%m", "%Y/%m", "%m-%Y", "%m/%Y", "%b %Y", "%Y %b", "%b %y"]
 _TIME = re.compile(r"(t|,? )\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|gmt)?([-+]\d\d(:?\d\d)?)?$")
 _NUMERIC = re.compile(r"\d{4}[-/m]\d\d?|\d\d?[-/]\d{4}|\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2\d{2,4}")
+_WEEK = re.compile(r"(?:(\d{4})[ /_-]?)?(?:w|wk|week|cw|kw)[ _-]?(\d\d?)(?(1)|,?[ /_-](\d{4}))")
 _NAMED = re.compile(r"(?=.*\d\d)([\d ./-]*?)(?:(?:st|nd|rd|th) )?(q[1-4]|[^\W\d_]{3,9})(?:[ ./,-]|$)(.*)")
 
 
@@ -45,15 +46,17 @@ def _english_months() -> dict[str, str]:
     }
 
 
-def _tidied(key: str) -> tuple[str, int]:
-    """Return a text that may be a date in the form that the formats expect, and the months that it would span."""
+def _tidied(key: str) -> tuple[str, str]:
+    """Return a text that may be a date in the form that the formats expect, and what it spans if it is no day."""
     key = _TIME.sub("", key)
     if _NUMERIC.fullmatch(key):
-        return key.replace("m", "-"), 1
+        return key.replace("m", "-"), "1mo"
+    if week := _WEEK.fullmatch(key):
+        return f"{week[1] or week[3]} w{week[2]}", "1w"
     if (named := _NAMED.fullmatch(key)) and (month := _english_months().get(named[2])):
         pieces = re.split(r"(?:st|nd|rd|th)?[ ./,-]+", f"{named[1]} {month} {named[3]}")
-        return " ".join(filter(None, pieces)), 3 if named[2][0] == "q" else 1
-    return "", 0
+        return " ".join(filter(None, pieces)), "3mo" if named[2][0] == "q" else "1mo"
+    return "", "0d"
 
 
 def _readings(keys: Sequence[str], end: bool = False) -> np.ndarray:
@@ -66,18 +69,18 @@ def _readings(keys: Sequence[str], end: bool = False) -> np.ndarray:
         return np.full((2, len(keys)), np.nan)
     import polars as pl  # Here, so that reading a market file does not load it.
 
-    texts = pl.DataFrame(tidied, ["text", "months"], orient="row")
+    texts = pl.DataFrame(tidied, ["text", "span"], orient="row")
 
     def first_fit(text: pl.Expr, formats: Sequence[str]) -> pl.Expr:
         fits = [text.str.to_date(each, strict=False) for each in formats]
         return pl.coalesce(pl.when(fit.dt.year() >= 1000).then(fit) for fit in fits)
 
-    month = first_fit("1 " + pl.col("text"), [f"%d {each}" for each in _MONTHS])
+    stretch = first_fit("1 " + pl.col("text"), [*(f"%d {each}" for each in _MONTHS), "%u %G w%V"])
     if end:
-        month = month.dt.offset_by(pl.format("{}mo", "months")).dt.offset_by("-1d")
+        stretch = stretch.dt.offset_by(pl.col("span")).dt.offset_by("-1d")
     readings = {
         str(order): pl.coalesce(
-            month, first_fit(pl.col("text"), [*_DAYS, *(each.format(*order) for each in _EITHER_ORDER)])
+            stretch, first_fit(pl.col("text"), [*_DAYS, *(each.format(*order) for each in _EITHER_ORDER)])
         ).cast(pl.Int32)
         for order in (("%d", "%m"), ("%m", "%d"))
     }
@@ -114,6 +117,22 @@ def days_from_numbers(values: np.ndarray) -> np.ndarray | None:
         if are_dates(list(filter(None, keys))).all():
             return parse_dates(keys)[codes]
     return None
+
+
+def days_from_codes(values: np.ndarray, weeks: bool, end: bool = False) -> np.ndarray | None:
+    """Return the days that numbers like 202403 or 20240131 stand for, if all are such.
+
+    After the year comes a month, unless `weeks` says otherwise or some number is above 12.
+    """
+    filled = values[values == values]
+    if not len(filled) or (filled % 1).any() or filled.min() < 1900_01:
+        return None
+    if filled.max() >= 2100_00:
+        return days_from_numbers(values)
+    distinct, codes = np.unique(values, return_inverse=True)
+    mark = "w" if weeks or (filled % 100).max() > 12 else "-"
+    keys = [f"{x // 100:.0f}{mark}{x % 100:.0f}" if x == x else "" for x in distinct]
+    return parse_dates(keys, end)[codes] if are_dates(list(filter(None, keys))).all() else None
 
 
 def year_start(years: np.ndarray) -> np.ndarray:
