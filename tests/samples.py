@@ -40,6 +40,42 @@ def sample_tables(rows=300, count=12, seed=0):
     return purchases, designs
 
 
+def sample_sales(periods=(2021, 2022, 2023, 2024)):
+    """Sales totals of six designs in two countries. Prices rise by 100 a period, and are 10 higher in Spain."""
+    designs = sample_tables(count=6)[1].select("model", "make", "price", "litres")
+    times = pl.DataFrame({"year": periods}).with_row_index("step")
+    sales = times.join(pl.DataFrame({"country": ["Italy", "Spain"]}), how="cross").join(designs, how="cross")
+    return sales.with_columns(
+        price=pl.col("price") + 100 * pl.col("step").cast(int) + 10 * (pl.col("country") == "Spain"),
+        units=np.random.default_rng(0).permutation(len(sales)) * 7 + 50,
+    ).drop("step")
+
+
+SALES_KEYS = {
+    "design_columns": ["make", "price", "litres"],
+    "quantity": "units",
+    "period": "year",
+    "region": "country",
+    "price": "price",
+}
+
+
+def offers_of(market):
+    """A row for each offer of a market with a history, with all that is known of it."""
+    offers, history = market.offers, market.history
+    tables = market.offered_designs(np.arange(len(offers.design))), history.conditions, history.instruments
+    return pl.DataFrame(
+        {
+            "year": history.period[offers.choice_set],
+            "country": np.array(history.regions)[history.region[offers.choice_set]],
+            "model": np.array(market.designs.ids)[offers.design],
+            "units": market.offer_sales(),
+            "cost": history.cost,
+        },
+        nan_to_null=True,
+    ).with_columns(column for table in tables for column in to_frame(table))
+
+
 def market_of(purchases, designs=None, **keys):
     return market_from_tables(purchases, designs, **{"design_id": "model"} | keys)
 

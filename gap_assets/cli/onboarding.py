@@ -40,6 +40,7 @@ def _announce(path: Path, home: Path) -> None:
     metavar="COL[,COL]",
     help="In one flat table, the columns that describe the design.",
 )
+@click.option("--quantity", metavar="COL", help="In sales totals, the column that counts the sales.")
 @click.option("--name", help="The market's name. By default, that of the purchases' file or folder.")
 @click.option(
     "--out",
@@ -53,6 +54,7 @@ def init(
     designs: str | None,
     design_id: list[str],
     design_columns: list[str],
+    quantity: str | None,
     name: str | None,
     out: Path | None,
     force: bool,
@@ -61,7 +63,8 @@ def init(
     """Write a commented market file for your tables.
 
     PURCHASES and DESIGNS are CSV, TSV, xlsx, Parquet, SPSS or Stata files, or globs in quotes. Without
-    DESIGNS, each purchase must also describe the design that was bought.
+    DESIGNS, each purchase must also describe the design that was bought. PURCHASES may also hold
+    sales totals, with a row or a column for each period.
     """
     from gap_assets.home import Home
     from gap_core.ingest.draft import default_name, draft_market
@@ -74,7 +77,7 @@ def init(
         raise InputError(
             f"{path} is already there. Give another --name or --out, or overwrite it with --force."
         )
-    draft = draft_market(name, purchases, designs, design_id, design_columns)
+    draft = draft_market(name, purchases, designs, design_id, design_columns, quantity)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(draft.text(path.parent), encoding="utf-8")
     click.echo("\n".join(draft.findings()))

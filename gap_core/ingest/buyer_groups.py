@@ -35,7 +35,7 @@ def buyer_groups(
         finder = LeakFinder(lineups.design[lineups.taken], designs, [], roles.brand)
         others = [name for name in roles.buyer_attributes if name not in kept]
         candidates = list(filter(None, sales.each(others, lambda column: _candidate(column, roles))))
-        group = joint_codes([lineups.taken[sold], *(each.values[sold] for each in groups)])
+        group = joint_codes([lineups.taken[sold]])
         for each in sorted(
             candidates, key=lambda each: (each.attribute.kind == "real", len(each.attribute.levels))
         ):

@@ -4,7 +4,7 @@ import glob
 import json
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,15 +23,17 @@ from gap_core.ingest.guessing import (
     second_choices,
     shared_key,
 )
+from gap_core.ingest.guessing_totals import guess_totals
 from gap_core.ingest.notes import Notes
-from gap_core.ingest.other_kinds import refuse_other_kinds
+from gap_core.ingest.other_kinds import refuse_other_kinds, sign_of_tasks
 from gap_core.ingest.purchases import build_market
 from gap_core.ingest.source import Source
 from gap_core.io.formats import find_files, split_sheet
 from gap_core.io.text import counted, fold, listed
 from gap_core.storage.market import StoredColumns
 
-_ROLES = {
+_ROLES: dict[str, tuple[Any, str]] = {
+    "quantity": ("units", "how many purchases a row counts; zero means on offer and unsold"),
     "second_choice": ("runner_up", "what they would otherwise have bought: measures who switches to what"),
     "buyer_id": ("household", "a buyer's rows never straddle training and test"),
     "weight": ("survey_weight", "how much each purchase counts"),
@@ -40,7 +42,17 @@ _ROLES = {
     "available_until": ("last_year", "and when it left"),
     "price": ("msrp", "enables revenue"),
     "brand": ("make", "enables cannibalisation"),
+    "region": ("country", "a country or store, with its own line-up, prices and tastes"),
+    "cost": ("unit_cost", "of one unit: enables profit"),
+    "margin": (0.25, "in place of `cost`: the usual fraction of the price that is left after it"),
+    "conditions": (["coupon"], "they move sales but are no part of a design"),
+    "potential_buyers": (
+        "households",
+        "a column or a number: how many could have bought in a period and region",
+    ),
+    "instruments": (["exchange_rate"], "they move price but not demand"),
 }
+_OF_ONE_BUYER = ("second_choice", "buyer_id", "weight")
 
 
 @dataclass(frozen=True)
@@ -52,18 +64,25 @@ class Draft:
     market: Market | None  # for its attributes and counts; its buyers' values are gone
     notes: Notes
     problem: str | None  # why the market cannot be read as drafted
+    doubtful: Mapping[str, list[str]]  # further columns that may play a role
 
     def findings(self) -> list[str]:
         """List what was guessed and what was left out, in a sentence each."""
         found = []
         if market := self.market:
             found.append(
-                f"{market.buyers.rows:,} purchases of {market.designs.rows:,} designs, with "
+                f"{market.purchase_count():,} purchases of {market.designs.rows:,} designs, with "
                 f"{counted(len(market.buyers.attributes), 'attribute')} of the buyer and "
                 f"{len(market.designs.attributes):,} of the design."
             )
+            if history := market.history:
+                found.append(
+                    f"{counted(len(market.offers.design), 'offer')} in {counted(len(set(history.period)), 'period')} "
+                    f"and {counted(len(history.regions), 'region')}."
+                )
         for role, names in self.keys.items():
             found.append(f"{role}: {listed([names] if isinstance(names, str) else names, 20)}")
+        found += [f"{role}, perhaps: {listed(names)}" for role, names in self.doubtful.items() if names]
         return found + self.notes.sentences()
 
     def text(self, folder: Path) -> str:
@@ -76,13 +95,21 @@ class Draft:
             lines.append(_setting("designs", _relative(self.designs, folder)))
         lines.append(_setting("design_id", self.keys["design_id"], "a list of columns is a composite key"))
         if not self.designs:
-            lines.append("# Where a design's rows disagree, it takes their median or their commonest label.")
+            lines.append(
+                "# They may differ by period and region. Other rows that disagree are joined into one value."
+            )
             lines.append(_setting("design_columns", self.keys["design_columns"]))
         lines.append("")
         for role, (example, meaning) in _ROLES.items():
-            setting = _setting(role, self.keys.get(role, example), meaning)
-            lines.append(setting if role in self.keys else f"# {setting}")
-        lines.append("# market_size = 500_000  # purchases a year, to turn shares into units")
+            if role in self.keys:
+                lines.append(_setting(role, self.keys[role], meaning))
+            if names := self.doubtful.get(role):
+                value = names[0] if isinstance(example, str) else [*self.keys.get(role, ()), *names]
+                lines.append(f"# {_setting(role, value, 'doubtful' if role in self.keys else meaning)}")
+            elif role not in (*self.keys, *(_OF_ONE_BUYER if "quantity" in self.keys else ["quantity"])):
+                lines.append(f"# {_setting(role, example, meaning)}")
+        if "quantity" not in self.keys:
+            lines.append("# market_size = 500_000  # purchases a year, to turn shares into units")
         return "\n".join([*lines, "", *self._left_out(), "", *self._types(), "", *_FURTHER, ""])
 
     def _left_out(self) -> Iterable[str]:
@@ -131,12 +158,12 @@ _FURTHER = [
 ]
 
 
-def _toml(value: str | Sequence[str]) -> str:
+def _toml(value: float | str | Sequence[str]) -> str:
     """Write a value as TOML. JSON's strings, and its lists of them, are valid TOML too."""
     return json.dumps(value, ensure_ascii=False)
 
 
-def _setting(key: str, value: str | Sequence[str], comment: str = "") -> str:
+def _setting(key: str, value: Any, comment: str = "") -> str:
     name = key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else _toml(key)
     shown = _toml(value[0] if key in ("design_id", "second_choice") and len(value) == 1 else value)
     return f"{name} = {shown}" + (f"  # {comment}" if comment else "")
@@ -194,6 +221,7 @@ def draft_market(
     designs: str | None = None,
     design_id: Sequence[str] = (),
     design_columns: Sequence[str] = (),
+    quantity: str | None = None,
 ) -> Draft:
     """Guess what is not given, and read the market as `ingest` would."""
     check_name(name, "market name")
@@ -207,7 +235,13 @@ def draft_market(
         bought = Source.open(files, "purchases", scratch, design_id)
         listing = Source.open(design_files, "designs", scratch, design_id) if designs else None
         try:
-            keys = _guess(bought, listing, design_id, design_columns)
+            guess = guess_totals(bought, listing, design_id, design_columns, quantity)
+        except InputError:
+            if quantity or not sign_of_tasks(bought, ()):
+                raise
+            guess = None
+        try:
+            keys = guess.keys if guess else _guess(bought, listing, design_id, design_columns)
         except InputError:
             # If the table holds no purchases at all, that is the better news.
             for key in ((), named_for("design_id", bought.names)[:1]):
@@ -219,4 +253,5 @@ def draft_market(
             market = build_market(name, layout, bought, listing, StoredColumns(scratch / "buyers"), notes)
         except InputError as error:
             problem = str(error)
-    return Draft(name, _absolute(purchases), designs and _absolute(designs), keys, market, notes, problem)
+    paths = _absolute(purchases), designs and _absolute(designs)
+    return Draft(name, *paths, keys, market, notes, problem, guess.doubtful if guess else {})

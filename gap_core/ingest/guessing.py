@@ -13,8 +13,9 @@ from gap_core.errors import InputError
 from gap_core.ingest.buyers import guess_buyer_id
 from gap_core.ingest.column import Column
 from gap_core.ingest.keys import Keys, hash_ids
-from gap_core.ingest.kinds import Typed, type_column
+from gap_core.ingest.kinds import Typed, named_as_place, type_column
 from gap_core.ingest.leaks import LeakFinder, Tie, explained, is_suspect
+from gap_core.ingest.other_kinds import named_as_time
 from gap_core.ingest.personal import is_personal
 from gap_core.ingest.second_choices import find_second_choices, named_as_second_choice
 from gap_core.ingest.source import Source
@@ -48,6 +49,9 @@ _PATTERNS = {
     "available_from": [r"(first|launch|start|intro) (year|date|period|month)|available from|launched|from"],
     "available_until": [r"(last|end|final) (year|date|period|month)|available (until|to)|discontinued|until"],
 }
+_REGION = re.compile(
+    r"(\w+ )?(country|market|territory|area|shop|retailer|chain|location|site|land|pays)( (id|code|name|no|number))?"
+)
 _SURVEY_ROWS = 5000
 _SURVEY_COLUMNS = 100
 
@@ -58,7 +62,11 @@ def named_for(role: str, names: Sequence[str]) -> list[str]:
     return [name for pattern in _PATTERNS[role] for name in names if re.fullmatch(pattern, spoken(name))]
 
 
-def _typed(column: Column) -> Typed | None:
+def named_as_region(name: str) -> bool:
+    return named_as_place(name) or bool(_REGION.fullmatch(spoken(name)))
+
+
+def usable(column: Column) -> Typed | None:
     """Type a column. Return None if it is no attribute, or if reading the market will refuse it in its turn."""
     with suppress(InputError):
         typed = type_column(column)
@@ -66,9 +74,10 @@ def _typed(column: Column) -> Typed | None:
     return None
 
 
-def shared_key(purchases: Source, designs: Source) -> list[str]:
-    """Return the fewest columns of both tables that tell the designs apart."""
+def shared_key(purchases: Source, designs: Source, totals: bool = False) -> list[str]:
+    """Return the fewest columns of both tables that tell the designs apart. Beside totals, a period is none."""
     shared = [name for name in designs.names if purchases.find(name)]
+    shared = [name for name in shared if not (totals and (named_as_time(name) or named_as_region(name)))]
     if not shared:
         raise InputError(
             f"{purchases.label} and {designs.label} share no column, so nothing says what was bought. "
@@ -82,24 +91,26 @@ def shared_key(purchases: Source, designs: Source) -> list[str]:
         bought = purchases.column(purchases.require(name, "the designs have")).texts
         return bought.counts[[lookup.find(key) is not None for key in bought.keys]].sum() > purchases.rows / 2
 
-    usable = list(filter(matches, shared)) or shared
+    matching = list(filter(matches, shared)) or shared
     # A price that happens to differ for every design is no key while there are names to go by.
-    named = [name for name in usable if name in named_for("design_id", usable) + named_for("brand", usable)]
-    keys = [key for pool in (named, usable) for size in (1, 2, 3) for key in combinations(pool, size)]
+    named = [
+        name for name in matching if name in named_for("design_id", matching) + named_for("brand", matching)
+    ]
+    keys = [key for pool in (named, matching) for size in (1, 2, 3) for key in combinations(pool, size)]
     best = max(keys, key=lambda key: len(Keys.read([columns[name] for name in key]).values))
     return sorted(best, key=lambda name: not named_for("brand", [name]))
 
 
-def flat_key(table: Source) -> list[str]:
+def flat_key(table: Source, totals: bool = False) -> list[str]:
     """Return the column that names the design, with the brand before it where two brands share a name."""
 
     def could_be_key(count: int) -> bool:
-        return MIN_DESIGNS <= count <= min(MAX_DESIGNS, table.rows / 2)
+        return MIN_DESIGNS <= count <= min(MAX_DESIGNS, table.rows / (1 if totals else 2))
 
     named = named_for("design_id", table.names)
     key = next((name for name in named if could_be_key(len(table.column(name).labels()[1]))), None)
     if key is None:
-        typed = list(filter(None, table.each(table.names[:_SURVEY_COLUMNS], _typed)))
+        typed = list(filter(None, table.each(table.names[:_SURVEY_COLUMNS], usable)))
         rows = slice(None, None, table.rows // _SURVEY_ROWS + 1)
 
         def fixes(candidate: Typed) -> int:
@@ -147,7 +158,7 @@ def flat_design_columns(
     finder = LeakFinder(keys.codes, Table((), {}, len(keys.values)), key, buyers=ids and (ids[0], ~ids[1]))
 
     def measure(column: Column) -> Tie | None:
-        typed = _typed(column)
+        typed = usable(column)
         return finder.measure(typed.attribute, typed.values) if typed else None
 
     names = [name for name in table.names if name not in (*key, buyer, *taken)]
@@ -175,7 +186,7 @@ def guess_roles(
 
     def first(role: str, source: Source, names: Sequence[str], real: bool = False) -> str | None:
         for name in named_for(role, names):
-            typed = _typed(source.column(name)) if real else None
+            typed = usable(source.column(name)) if real else None
             is_measure = typed and typed.attribute.unit and role != "price"  # a weight of '70 kg'
             if not real or (typed and typed.attribute.kind == "real" and not is_measure):
                 return name

@@ -23,7 +23,9 @@ _COUNT = re.compile(
 _MAYBE_COUNT = re.compile(
     r"(\w+ )?(sales|sold|volume|cases|cartons|count|freq|frequency|share|shares|orders|revenue)( \w+)?|n|total"
 )
-_TIME = re.compile(r"(\w+ )?(year|quarter|month|week|day|date|period)")
+_TIME = re.compile(
+    r"(\w+ )?(year|quarter|month|week|day|date|period|jahr|monat|woche)( (no|number|id|start|end|ending))?"
+)
 _CHOSEN = re.compile(r"(is )?(chosen|choice|selected|picked|chose)")
 _TASK = re.compile(rf"(choice )?(task|set|scenario|situation|trip|occasion|screen|chid){_ID}|obs ?id")
 _ALTERNATIVE = re.compile(rf"(alt|alternative|concept|profile){_ID}")
@@ -37,20 +39,50 @@ def refuse_other_kinds(
     table: Source, design_key: Sequence[str], weight: str | None = None, keep: Collection[str] = ()
 ) -> None:
     """Refuse sales totals and choice tasks. A column in `keep` is vouched for, and counts as no sign of them."""
+    if sign := sign_of_tasks(table, design_key, keep):
+        raise InputError(
+            f"{table.label} holds choice tasks, not purchases: {sign}. designgap reads only purchases and sales "
+            "totals. If each row is a purchase, name the misleading column under `keep`."
+        )
+    unvouched = [name for name in table.names if name != weight and fold(name) not in keep]
+    if (not weight or _named(_COUNT, unvouched)) and (sign := sign_of_totals(table, design_key, keep)):
+        counts = [*named_as_count(unvouched), "COLUMN"]
+        raise InputError(
+            f"{table.label} holds sales totals, not purchases: {sign}. Name the column that counts the sales, with "
+            f'`quantity = "{counts[0]}"` in the market file or --quantity for `init`, and give any `period` and '
+            "`region`. If each row is one buyer's purchase, name the misleading column under `keep`."
+        )
+
+
+def sign_of_tasks(table: Source, design_key: Sequence[str], keep: Collection[str] = ()) -> str | None:
+    if not (columns := _telling_columns(table, design_key, keep)):
+        return None
+    others = {name: column for name, column in columns.items() if name not in design_key}
+    return _wide_tasks(columns, design_key, table.names) or _long_tasks(others)
+
+
+def sign_of_totals(table: Source, design_key: Sequence[str], keep: Collection[str] = ()) -> str | None:
+    if not (columns := _telling_columns(table, design_key, keep)):
+        return None
+    others = {name: column for name, column in columns.items() if name not in design_key}
+    return _totals(others, _joint(columns, design_key) if design_key else None)
+
+
+def _telling_columns(table: Source, design_key: Sequence[str], keep: Collection[str]) -> dict[str, Column]:
     named = [name for name in table.names if any(each.fullmatch(spoken(name)) for each in _NAMED)]
     names = dict.fromkeys([*design_key, *named[:_FIRST_COLUMNS], *table.names[:_FIRST_COLUMNS]])
     columns = table.preview([name for name in names if name in design_key or fold(name) not in keep])
-    if not columns or any(name not in columns for name in design_key):
-        return
-    others = {name: column for name, column in columns.items() if name not in design_key}
-    kind, sign = "choice tasks", _wide_tasks(columns, design_key, table.names) or _long_tasks(others)
-    if not sign and not (weight and not _named(_COUNT, others.keys() - {weight})):
-        kind, sign = "sales totals", _totals(others, _joint(columns, design_key) if design_key else None)
-    if sign:
-        raise InputError(
-            f"{table.label} holds {kind}, not purchases: {sign}. designgap reads only tables with one buyer's "
-            "purchase in each row. If this is one, name the misleading column under `keep`."
-        )
+    return columns if all(name in columns for name in design_key) else {}
+
+
+def named_as_count(names: Collection[str]) -> list[str]:
+    """Return the names that suggest a count of sales, likeliest first."""
+    likely = [name for name in _named(_MAYBE_COUNT, names) if not named_as_time(name)]
+    return list(dict.fromkeys([*_named(_COUNT, names), *likely]))
+
+
+def named_as_units(name: str) -> bool:
+    return bool(_COUNT.fullmatch(spoken(name)))
 
 
 def named_as_time(name: str) -> bool:

@@ -43,7 +43,8 @@ def ingest(spec: MarketSpec, folder: Path) -> Market:
     folder = Path(folder).absolute()
     check_market_folder(folder)
     with _staging(folder) as scratch:
-        needed = [*spec.design_id, *spec.buyer_id, *filter(None, (spec.weight, spec.period))]
+        roles = spec.weight, spec.period, spec.quantity, spec.region
+        needed = [*spec.design_id, *spec.buyer_id, *filter(None, roles)]
         purchases = Source.open(spec.purchase_files(), "purchases", scratch, needed)
         needed = [*spec.design_id, *filter(None, (spec.price, spec.brand, spec.available_from))]
         designs = Source.open(spec.files(spec.designs), "designs", scratch, needed) if spec.designs else None
@@ -87,6 +88,8 @@ def build_market(
     name: str, layout: Layout, purchases: Source, designs: Source | None, store: Store, notes: Notes
 ) -> Market:
     """Type and check both tables. Each of the buyers' columns goes to `store` as soon as it is typed."""
+    if layout.quantity and layout.period:
+        purchases = purchases.unpivoted(layout.quantity, layout.period)
     notes.add(*purchases.notes, *(designs.notes if designs else ()))
     roles = assign_roles(layout, purchases, designs or purchases)
     build = totals_market if roles.quantity else _purchases_market

@@ -7,6 +7,7 @@ import polars as pl
 
 from gap_core.errors import InputError
 from gap_core.ingest.assignment import Assignment
+from gap_core.ingest.column import Column
 from gap_core.ingest.designs import Catalogue
 from gap_core.ingest.keys import joint_codes, same_pairs
 from gap_core.ingest.lineups import ChoiceSets, Lineups, check_offers
@@ -79,10 +80,20 @@ def _placed(sales: Source, designs: Source | None, roles: Assignment, notes: Not
     choice = catalogue.choices(sales, roles, notes)
     period, is_date = np.zeros(sales.rows), False
     if roles.period:
-        period, is_date = read_periods(sales.column(roles.period), coded=True)
+        column = sales.column(roles.period)
+        period, is_date = read_periods(column, coded=True)
+        if column.holds_dates:
+            _refuse_overlaps(column, period)
     lineups = Lineups.of(ChoiceSets.read(sales, period, is_date, roles), choice)
     check_offers(len(lineups.design), sales.label)
     return SalesRows(catalogue, lineups, _quantities(sales, roles))
+
+
+def _refuse_overlaps(column: Column, first: np.ndarray) -> None:
+    """Refuse a quarter beside its own months, whose sales it would count again."""
+    last, starts = column.days(end=True), np.unique(first)
+    overlaps = np.searchsorted(starts, last, "right") > np.searchsorted(starts, first, "right")
+    column.refuse_any(overlaps, "spans other periods of the table. Delete the rows that add up others.")
 
 
 def _copies(sales: Source, rows: SalesRows, roles: Assignment, notes: Notes) -> np.ndarray:

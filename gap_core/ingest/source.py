@@ -23,7 +23,8 @@ from gap_core.io.formats import split_sheet
 from gap_core.io.limits import check_size
 from gap_core.io.part import Part
 from gap_core.io.read import open_part, simplified
-from gap_core.io.text import fold, spell
+from gap_core.io.text import counted, fold, spell
+from gap_core.io.wide import unpivoted
 from gap_core.progress import track
 
 Result = TypeVar("Result")
@@ -101,6 +102,19 @@ class Source:
         for position, first in repeated.items():
             copied, original = _told_apart(tables[position], first)
             source.notes.append(f"{copied} is identical to {original}, so it was counted once.")
+        return source
+
+    def unpivoted(self, quantity: str, period: str) -> "Source":
+        """Return the table with a row for each period, if it lacks both columns and has periods for headers."""
+        if self.find(quantity) or self.find(period):
+            return self
+        parts = [unpivoted(part, quantity, period) for part in self._parts]
+        if not all(parts):
+            return self
+        source = Source([each for found in parts for each in found])
+        source.label, source.is_unpivoted = self.label, True
+        columns = counted(len(source._parts), "column")
+        source.notes = [*self.notes, f"The sales were read from {columns}, one for each period."]
         return source
 
     def files_alike(self, row_hashes: np.ndarray) -> Iterator[tuple[Path, Path]]:

@@ -39,8 +39,8 @@ def totals_market(
     if repeats := np.count_nonzero(np.bincount(group, rows.quantity >= 0) > 1):
         notes.add(
             f"Listed in several rows for one period and region: {counted(int(repeats), 'offer')}. Their sales were "
-            "added up, at their sales-weighted price. If the rows are different designs or regions, add the "
-            "column that tells them apart to `design_id`, or name it as `region`."
+            "added up, at their sales-weighted price. If the rows are different offers, add the "
+            "column that tells them apart to `design_id`, or name it as `period` or `region`."
         )
     taken = lineups.taken[firsts]
     count = _net_of_returns(np.bincount(group, rows.quantity), taken, rows.quantity, notes)

@@ -92,6 +92,13 @@ def are_dates(keys: Sequence[str]) -> np.ndarray:
     return ~np.isnan(_readings(keys)).all(0)
 
 
+def spans(keys: Sequence[str]) -> list[str]:
+    """Return whether each text names a day, a week, a month or a quarter, or "" if it is no date."""
+    lengths = np.fmax.reduce(_readings(keys, end=True) - _readings(keys))
+    names = np.array(["day", "week", "month", "quarter", ""])
+    return list(names[np.digitize(lengths, [1, 7, 31, 92])])
+
+
 def parse_dates(keys: Sequence[str], end: bool = False) -> np.ndarray:
     """Return the days of one column's folded texts, NaN for a blank. With `end`, a month means its last day."""
     readings = _readings(keys, end)

@@ -145,3 +145,15 @@ def test_unsafe_names(name):
 def test_reading_a_market_file_imports_no_heavy_library():
     code = "import sys, gap_core.config.market_file; print({'polars', 'pandas', 'pyarrow', 'torch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_keys_of_a_history_count_in_the_fingerprint_only_where_set(tmp_path):
+    path = tmp_path / "market.toml"
+    plain = 'name = "m"\npurchases = "p.csv"\ndesigns = "d.csv"\ndesign_id = "model"\nprice = "price"\n'
+    path.write_text(plain)
+    before = read_market_file(path).data_settings()
+    assert before.keys().isdisjoint(
+        ["quantity", "region", "conditions", "potential_buyers", "instruments", "cost"]
+    )
+    path.write_text(plain + "margin = 0.25\n")
+    assert "margin" not in before and read_market_file(path).data_settings() == before | {"margin": 0.25}

@@ -43,6 +43,13 @@ TOTALS = {
     "one row each": crossed(),
     "a column for each year": crossed().with_columns(**{"2023": ROW * 7, "2024": ROW * 9}),
 }
+QUANTITIES = {
+    "named units": "Units Sold",
+    "unbalanced and shuffled": "volume",
+    "shares": "share",
+    "by kind of buyer": "n",
+    "a column for each year": "units",
+}
 CHOICES = {
     "named": TASKS.rename({"y": "Chosen"}),
     "with no telling name": TASKS,
@@ -53,7 +60,7 @@ CHOICES = {
 
 @pytest.mark.parametrize("case", [*TOTALS, *(f"tasks, {name}" for name in CHOICES)])
 @pytest.mark.parametrize("flat", [False, True])
-def test_refused_by_run_and_by_init(tmp_path, case, flat):
+def test_never_read_as_purchases(tmp_path, case, flat):
     table, kind = (TOTALS[case], "sales totals") if case in TOTALS else (CHOICES[case[7:]], "choice tasks")
     table = table.join(DESIGNS, on="model", maintain_order="left") if flat else table
     with pytest.raises(InputError, match=f"holds {kind}"):
@@ -61,12 +68,14 @@ def test_refused_by_run_and_by_init(tmp_path, case, flat):
     table.write_csv(tmp_path / "rows.csv")
     DESIGNS.write_csv(tmp_path / "designs.csv")
     try:
-        problem = draft_market(
-            "m", str(tmp_path / "rows.csv"), None if flat else str(tmp_path / "designs.csv")
-        ).problem
+        draft = draft_market("m", str(tmp_path / "rows.csv"), None if flat else str(tmp_path / "designs.csv"))
+        problem = draft.problem
     except InputError as error:
         problem = str(error)
-    assert f"holds {kind}" in problem
+    if case in QUANTITIES:
+        assert (problem, draft.keys["quantity"]) == (None, QUANTITIES[case])
+    else:
+        assert f"holds {kind}" in problem and ("`quantity = " in problem) == (case in TOTALS)
 
 
 def test_tasks_with_a_column_for_each_alternative():
@@ -99,11 +108,11 @@ def test_a_weight_or_keep_says_that_the_user_knows():
     assert market_of(PURCHASES.rename({"age": "units"}), DESIGNS, keep="units").buyers.rows == 1200
 
 
-@pytest.mark.parametrize("name", ["europe", "orange-juice", "cameras", "electricity", "yogurt"])
-def test_real_ones(real_markets, name):
+@pytest.mark.parametrize("name", ["cameras", "electricity", "yogurt"])
+def test_real_tasks(real_markets, name):
     path = next((real_markets / name).glob("*.parquet"))
     try:
         problem = draft_market("m", str(path)).problem
     except InputError as error:
         problem = str(error)
-    assert ("sales totals" if path.stem == "sales" else "choice tasks") in problem
+    assert "choice tasks" in problem
