@@ -24,12 +24,12 @@ from gap_core.io.write import check_output_path, write_table
 from gap_core.model.fitted_market import FittedMarket
 from gap_core.networks.repeatability import repeatable
 from gap_core.planning.cards import describe
-from gap_core.planning.claims import results_of
+from gap_core.planning.columns import design_results, gap_results, with_results
 from gap_core.planning.market_map import market_map
 from gap_core.report import write_report
 from gap_core.search.concepts import Concepts
 from gap_core.storage.documents import versioned
-from gap_core.study import Study, gap_results, with_results
+from gap_core.study import Study
 
 _log = logging.getLogger(__name__)
 
@@ -58,8 +58,8 @@ class Results:
         model, gaps = fitted.model, concepts.gaps
         with repeatable(model.device):
             scores, gap_scores = (
-                results_of(fitted, concepts.accepted, concepts.searched),
-                gap_results(fitted, concepts, search),
+                design_results(fitted, concepts.accepted, concepts.searched, market_size),
+                gap_results(fitted, concepts, search, market_size),
             )
             # The two differ only by rounding, and the files should agree exactly.
             for name, values in scores.items():

@@ -13,22 +13,26 @@ import polars as pl
 import torch
 
 from gap_core.config.scenario_file import Scenario
-from gap_core.config.settings import SearchSettings
+from gap_core.config.settings import SearchSettings, Value
 from gap_core.data.tables import Table
 from gap_core.demand.lineup import Lineup
 from gap_core.demand.population import Population
 from gap_core.demand.protocol import tastes_of
 from gap_core.errors import InputError
-from gap_core.ingest.conform import Conformed, conform, refuse_slipped_prices, to_frame
+from gap_core.ingest.conform import Conformed, to_frame
 from gap_core.ingest.periods import show_period
 from gap_core.io.text import fold
 from gap_core.model.fitted_market import FittedMarket
 from gap_core.networks.repeatability import repeatable
 from gap_core.planning.cards import describe
-from gap_core.planning.claims import results_of
+from gap_core.planning.columns import design_results, gap_results, with_results
+from gap_core.planning.elasticities import elasticities
+from gap_core.planning.given import read_buyers, read_costed_designs, read_designs
+from gap_core.planning.pricing import Pricing, best_prices
 from gap_core.planning.request import Period, Segment, in_period, search_gaps, within_segment
+from gap_core.planning.retirement import retirements
 from gap_core.planning.scenario import Simulation, simulate
-from gap_core.search.concepts import Concepts
+from gap_core.planning.worth import willingness_to_pay
 from gap_core.storage.study import StudyParts, load_study, save_study
 
 _log = logging.getLogger(__name__)
@@ -67,7 +71,7 @@ class Study:
     def predict(self, buyers: Any, add: Any = None) -> Any:
         """Return a row for each buyer, with a probability for each design. `add` puts new designs on sale too."""
         fitted, model = self.fitted, self.fitted.model
-        typed = self._conform(buyers, "buyers")
+        typed = read_buyers(fitted, buyers)
         periods = np.full(typed.table.rows, np.nan) if typed.period is None else typed.period
         choice_set, offered = fitted.availability.choice_sets(periods)
         if typed.period is None and np.isfinite([fitted.availability.first, fitted.availability.last]).any():
@@ -82,7 +86,7 @@ class Study:
             )
         ids, lineup = list(fitted.designs.ids), Lineup.of(model.demand.existing(), offered)
         if add is not None:
-            new = self._conform(add, "designs")
+            new = read_designs(fitted, add)
             ids += _new_ids(new, ids)
             lineup = lineup.joined_by(model.value(new.table))
         if len(ids) * len(periods) > MOST_PREDICTED_CELLS:
@@ -106,21 +110,23 @@ class Study:
     @_repeatably
     def score(self, designs: Any, segment: Segment | None = None, period: Period = None) -> Any:
         """Return each design's id, attributes and result columns, were it to enter the market alone."""
-        typed, fitted = self._conform(designs, "designs"), self._market(segment, period)
+        (typed, costs), fitted = read_costed_designs(self.fitted, designs), self._market(segment, period)
         frame = to_frame(typed.table)
         # A composite key's parts are joined, under their joined names.
         if typed.ids is not None and (key := " ".join(fitted.roles.design_id)) not in frame.columns:
             frame = frame.insert_column(0, pl.Series(key, typed.ids, pl.String))
-        return _like(designs, with_results(frame, results_of(fitted, typed.table, self.searched)))
+        results = design_results(fitted, typed.table, self.searched, self.market_size, costs)
+        return _like(designs, with_results(frame, results))
 
     @_repeatably
     def explain(
         self, designs: Any = None, segment: Segment | None = None, period: Period = None
     ) -> list[dict[str, Any]]:
         """Describe each design, or by default each gap: its neighbours, buyers, source of volume and sensitivities."""
-        table = self.gaps if designs is None else self._conform(designs, "designs").table
-        fitted = self._market(segment, period)
-        return describe(fitted, table, results_of(fitted, table, self.searched), self.market_size)
+        typed, costs = (None, None) if designs is None else read_costed_designs(self.fitted, designs)
+        fitted, table = self._market(segment, period), typed.table if typed else self.gaps
+        results = design_results(fitted, table, self.searched, self.market_size, costs)
+        return describe(fitted, table, results, self.market_size)
 
     @_repeatably
     def simulate(
@@ -151,7 +157,41 @@ class Study:
             _log.warning(
                 f"The search found {gaps.rows} distinct gaps, fewer than the {wishes.gaps} asked for."
             )
-        return with_results(to_frame(gaps), gap_results(fitted, concepts, wishes))
+        return with_results(to_frame(gaps), gap_results(fitted, concepts, wishes, self.market_size))
+
+    @_repeatably
+    def price(
+        self,
+        brand: str | None = None,
+        design: str | None = None,
+        segment: Segment | None = None,
+        period: Period = None,
+    ) -> Pricing:
+        """Find the prices that earn a brand the most: those of all its designs, or that of one design or gap."""
+        return best_prices(self._market(segment, period), brand, design, self.gaps, self.market_size)
+
+    @_repeatably
+    def worth(
+        self, steps: Mapping[str, Value] | None = None, segment: Segment | None = None, period: Period = None
+    ) -> pl.DataFrame:
+        """Return what buyers would pay for each attribute. `steps` gives a number's step, or a reference level."""
+        return willingness_to_pay(self._market(segment, period), steps or {})
+
+    @_repeatably
+    def elasticities(
+        self,
+        brand: str | None = None,
+        design: str | None = None,
+        segment: Segment | None = None,
+        period: Period = None,
+    ) -> pl.DataFrame:
+        """Return how each design's price moves its own units and each rival's, and where its lost buyers go."""
+        return elasticities(self._market(segment, period), brand, design)
+
+    @_repeatably
+    def retire(self, brand: str, segment: Segment | None = None, period: Period = None) -> pl.DataFrame:
+        """List a brand's designs by what it would lose in retiring each alone, the least first."""
+        return retirements(self._market(segment, period), brand, self.market_size)
 
     def save(self, folder: Path) -> None:
         """Write the study into `folder / "model"`. It holds a sample of the buyers' attributes."""
@@ -166,41 +206,6 @@ class Study:
 
     def _market(self, segment: Segment | None, period: Period) -> FittedMarket:
         return within_segment(in_period(self.fitted, period), segment)
-
-    def _conform(self, source: Any, rows_are: Any) -> Conformed:
-        encoders = self.fitted.model.encoders
-        attributes = (
-            encoders.designs.table_attributes
-            if rows_are == "designs"
-            else self.fitted.buyers.attributes.attributes
-        )
-        typed = conform(
-            Path(source) if isinstance(source, str) else source, attributes, self.fitted.roles, rows_are
-        )
-        if rows_are == "designs":
-            refuse_slipped_prices(typed.table, self.fitted.designs, self.fitted.roles.price)
-        for note in typed.notes:
-            _log.warning(note)
-        return typed
-
-
-def gap_results(fitted: FittedMarket, concepts: Concepts, settings: SearchSettings) -> dict[str, np.ndarray]:
-    """Return the result columns, and for a line-up each gap's share once the whole line-up is on sale."""
-    results = results_of(fitted, gaps := concepts.gaps, concepts.searched)
-    if settings.lineup:
-        together = fitted.simulator.joined_by(fitted.model.value(gaps))
-        results["share_in_lineup"] = together.current_shares[fitted.designs.rows :].cpu().numpy()
-    return results
-
-
-def with_results(frame: pl.DataFrame, results: Mapping[str, np.ndarray]) -> pl.DataFrame:
-    """Append result columns. Where the user has a column of the same name, ours takes a prefix."""
-    taken, columns = set(map(fold, frame.columns)), []
-    for name, values in results.items():
-        while fold(name) in taken:
-            name = f"designgap_{name}"
-        columns.append(pl.Series(name, values.tolist() if values.dtype == object else values))
-    return frame.hstack(columns)
 
 
 def _new_ids(new: Conformed, existing: Sequence[str]) -> list[str]:

@@ -8,7 +8,7 @@ from gap_core.errors import InputError
 
 Value = bool | int | float | str
 Part = Literal["buyer_tower", "encoder", "decoder"]
-ObjectiveName = Literal["share", "revenue", "brand_gain"]
+ObjectiveName = Literal["share", "revenue", "brand_gain", "profit"]
 
 
 def _require_within(settings: object, table: str, **bounds: tuple[float, float]) -> None:

@@ -23,6 +23,8 @@ class Population:
     choice_set: Tensor  # [C]
     buyer: Tensor  # [C]: each one's place among the buyers that they were drawn from
     hidden_type: Tensor | None = None  # [C]; None where hidden tastes are left out, or summed over
+    outside: Tensor | None = None  # [C]: the utility of buying nothing; None where everyone buys
+    outside_share: float = 0.0  # each buyer's chance of buying nothing from today's line-up
 
     @classmethod
     def of(cls, tastes: Tastes, weight: np.ndarray, choice_set: np.ndarray) -> Self:
@@ -42,7 +44,13 @@ class Population:
         weight = self.weight[rows]
         types = None if self.hidden_type is None else self.hidden_type[rows]
         return Population(
-            self.tastes.take(rows), weight / weight.sum(), self.choice_set[rows], self.buyer[rows], types
+            self.tastes.take(rows),
+            weight / weight.sum(),
+            self.choice_set[rows],
+            self.buyer[rows],
+            types,
+            None if self.outside is None else self.outside[rows],
+            self.outside_share,
         )
 
     def sample(self, size: int, seed: int = 0) -> "Population":

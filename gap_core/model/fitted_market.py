@@ -20,6 +20,7 @@ from gap_core.demand.utility import Tastes, Valuations
 from gap_core.encoding.brands import branded_columns
 from gap_core.model.buyer_sample import BuyerSample
 from gap_core.model.constants import ORDINARY_DESIGNS, PERIOD_BUYERS
+from gap_core.model.costs import Costs
 from gap_core.model.distance import DesignDistance
 from gap_core.model.gap_model import GapModel
 from gap_core.networks.repeatability import repeatable
@@ -87,6 +88,11 @@ class FittedMarket:
         return DesignDistance(self.model, self.roles, self.branded_columns, self.on_sale)
 
     @cached_property
+    def costs(self) -> Costs | None:
+        """None where the market gives no price, or neither a cost nor a margin."""
+        return Costs.of(self.model, self.roles, self.designs, self.on_sale)
+
+    @cached_property
     def on_sale(self) -> Tensor:
         """Bool [D]."""
         return torch.as_tensor(self._choice_sets[1].any(0), device=self.model.device)
@@ -129,7 +135,7 @@ class FittedMarket:
         choice_set, offered = self._choice_sets
         tastes = tastes.take(torch.as_tensor(self.facing, device=self.model.device))
         population = Population.of(tastes, self.buyers.weight[self.facing], choice_set)
-        return demand.mixture().simulator(population, offered)
+        return demand.mixture().simulator(population, offered).with_outside(self.outside_share)
 
     def _score(self, designs: Tensor) -> dict[str, Tensor]:
         share, low, high, rho_squared = self.simulator.scores(self.model.demand.value(designs))

@@ -11,8 +11,8 @@ from gap_core.planning.buyers import buyer_profiles
 from gap_core.planning.constants import MAIN_ATTRIBUTES, SHOWN_ATTRIBUTES
 from gap_core.planning.prose import spelled
 from gap_core.planning.reasons import leverage, main_attributes, neighbours, sensitivities
-from gap_core.planning.sales import sales
-from gap_core.planning.volume import SourceOfVolume, brands_of
+from gap_core.planning.sales import Scale
+from gap_core.planning.volume import SourceOfVolume, brands_of, new_to_market
 
 
 def describe(
@@ -31,18 +31,20 @@ def describe(
     kinds = [name for name in shown if designs.attribute(name).kind == "categorical"][:3]
     headline = sorted(list(dict.fromkeys([*kinds, *main]))[:7], key=shown.index)
     brands, own_brands = brands_of(fitted.designs, roles.brand), brands_of(designs, roles.brand)
-    prices = designs.columns[roles.price] if roles.price else None
-    sold, cards = sales(fitted, scores["predicted_share"], prices, market_size), []
+    scale, cards = Scale.of(fitted, market_size), []
     for row in range(designs.rows):
         design = designs.take(np.array([row]))
         launched = simulator.joined_by(valuations.take(slice(row, row + 1)))
         diversion = simulator.diversion(launched).cpu().numpy()
-        card = {"rank": row + 1} | {
-            name: values[row : row + 1].tolist()[0] for name, values in scores.items()
-        }
+        volume = SourceOfVolume(
+            fitted.designs.ids, brands, diversion, own_brands[row], new_to_market(simulator, launched)
+        )
+        card = {"rank": row + 1} | {name: _cell(values, row) for name, values in scores.items()}
+        units = card.get("units", card["predicted_share"] * scale.purchases) if scale.is_known else None
+        price = _cell(designs.columns[roles.price], row) if roles.price else None
         card |= {
-            "units": _number(sold, "units", row),
-            "revenue": _number(sold, "revenue", row),
+            "units": units,
+            "revenue": None if units is None or price is None else units * price,
             "summary": ", ".join(f"{name} {spelled(design.label(name, 0))}" for name in headline),
             "specification": [
                 {"attribute": name, "value": design.label(name, 0), "main": name in main[:MAIN_ATTRIBUTES]}
@@ -50,12 +52,13 @@ def describe(
             ],
             "neighbours": neighbours(fitted, design),
             "buyers": profiles[row],
-            "volume": SourceOfVolume(fitted.designs.ids, brands, diversion, own_brands[row]).summary(),
+            "volume": volume.summary(),
             "sensitivities": sensitivities(fitted, design, slopes[row]),
         }
         cards.append(card)
     return cards
 
 
-def _number(columns: Mapping[str, np.ndarray], name: str, row: int) -> float | None:
-    return float(columns[name][row]) if name in columns and not np.isnan(columns[name][row]) else None
+def _cell(values: np.ndarray, row: int) -> Any:
+    value = values[row : row + 1].tolist()[0]
+    return value if value == value else None

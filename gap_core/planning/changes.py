@@ -15,6 +15,7 @@ from gap_core.ingest.conform import refuse_slipped_prices
 from gap_core.ingest.segments import find_attribute, parse_value
 from gap_core.io.text import fold, spell
 from gap_core.model.fitted_market import FittedMarket
+from gap_core.planning.sales import cost_attribute, cost_names, required_costs
 
 BASED_ON = "based_on"
 
@@ -28,17 +29,20 @@ class Changes:
     originals: dict[
         int, int
     ]  # for each edited design, and each that is `based_on` an existing one: that design
+    costs: dict[int, float]  # the unit costs that the scenario states
 
     @classmethod
     def of(cls, scenario: Scenario, fitted: FittedMarket, gaps: Table) -> Self:
         ids = list(fitted.designs.ids)
         designs: dict[int, Table] = {}
         originals: dict[int, int] = {}
-        dropped = [_find_design(ids, name) for name in scenario.drop]
+        dropped, costs = [find_design(ids, name) for name in scenario.drop], {}
         for name, values in scenario.edit.items():
-            if (index := _find_design(ids, name)) in (*designs, *dropped):
+            if (index := find_design(ids, name)) in (*designs, *dropped):
                 raise InputError(f"'{ids[index]}' is changed twice. Edit it once, or drop it.")
-            designs[index] = _named(name, fitted.designs.take(np.array([index])), values, fitted)
+            designs[index], costs[index] = _named(
+                name, fitted.designs.take(np.array([index])), values, fitted
+            )
             originals[index] = index
         for name, values in scenario.add.items():
             if fold(name) in map(fold, ids):
@@ -46,12 +50,13 @@ class Changes:
                     f"'{name}' is added, but a design has that id already. Give it another, or use [edit]."
                 )
             own = {key: value for key, value in values.items() if key != BASED_ON}
-            base, original = _base(values.get(BASED_ON), fitted, gaps)
-            designs[len(ids)] = _named(name, base, own, fitted)
+            base, original = design_or_gap(values.get(BASED_ON), fitted, gaps)
+            designs[len(ids)], costs[len(ids)] = _named(name, base, own, fitted)
             if original is not None:
                 originals[len(ids)] = original
             ids.append(name)
-        return cls(ids, len(fitted.designs.ids), designs, dropped, originals)
+        stated = {index: cost for index, cost in costs.items() if cost is not None}
+        return cls(ids, len(fitted.designs.ids), designs, dropped, originals, stated)
 
     def kind(self, index: int) -> str:
         if index in self.designs:
@@ -59,11 +64,11 @@ class Changes:
         return "dropped" if index in self.dropped else "none"
 
 
-def _base(based_on: Value | None, fitted: FittedMarket, gaps: Table) -> tuple[Table, int | None]:
+def design_or_gap(based_on: Value | None, fitted: FittedMarket, gaps: Table) -> tuple[Table, int | None]:
     """Return what an added design starts from, and which existing design that is, if any."""
     if based_on is None:
         return _blank_design(fitted.designs.attributes), None
-    index = _find_design(
+    index = find_design(
         [*fitted.designs.ids, *(f"gap-{rank + 1}" for rank in range(gaps.rows))], spell(based_on)
     )
     count = fitted.designs.rows
@@ -72,16 +77,35 @@ def _base(based_on: Value | None, fitted: FittedMarket, gaps: Table) -> tuple[Ta
     return gaps.take(np.array([index - count])), None
 
 
-def _named(name: str, design: Table, values: Mapping[str, Value], fitted: FittedMarket) -> Table:
+def _named(
+    name: str, design: Table, values: Mapping[str, Value], fitted: FittedMarket
+) -> tuple[Table, float | None]:
+    """Return the design with these values, and the cost that they state, if any."""
+    names = set(map(fold, cost_names(fitted)))
+    stated = {key: value for key, value in values.items() if fold(key) in names}
     try:
-        changed = _changed(design, values, fitted.roles.price)
+        changed = _changed(
+            design, {key: values[key] for key in values if key not in stated}, fitted.roles.price
+        )
         refuse_slipped_prices(changed, fitted.designs, fitted.roles.price)
-        return changed
+        return changed, _stated_cost(stated, fitted)
     except InputError as error:
         raise InputError(f"'{name}': {error}") from None
 
 
-def _find_design(design_ids: Sequence[str], wanted: str) -> int:
+def _stated_cost(stated: Mapping[str, Value], fitted: FittedMarket) -> float | None:
+    if not stated:
+        return None
+    required_costs(fitted, "Profit")
+    (name, value), *others = stated.items()
+    if others or not isinstance(value, Value):
+        raise InputError(f"Give one number for its cost, as '{name}'.")
+    if (cost := parse_value(cost_attribute(fitted, name), value)) < 0:
+        raise InputError(f"'{name}' is {cost:g}. Give the new cost itself, not the change.")
+    return cost
+
+
+def find_design(design_ids: Sequence[str], wanted: str) -> int:
     for same in (str, fold):
         if matches := [index for index, each in enumerate(design_ids) if same(each) == same(wanted)]:
             return matches[0]

@@ -35,3 +35,40 @@ SLOPE_BUYERS, MAP_BUYERS = 4096, 8192
 INTERVAL_DRAWS, INTERVAL_BUYERS = 400, 2048
 # In nats. A real design that looks odd may be edited to look this much odder, since any edit moves it a little.
 SLIGHTLY_ODDER = 0.5
+# A change in the general price level from which a real market's size would visibly move.
+NOTICEABLE_PRICE_LEVEL = 0.02
+
+# --- Prices
+
+# A price may move as far as this part of the designs on sale lie from the price that their attributes imply. Less
+# than the floor is an everyday discount, and beyond the cap a design would meet other rivals and other buyers.
+BAND_COVERAGE, LEAST_BAND, MOST_BAND = 0.95, 0.15, 0.35
+# A price that gives up less than this part of the design's profit is nearly as good as the best.
+NEARLY_AS_GOOD = 0.01
+# A margin within this part of minus one over the slope is about the best one, by that slope.
+AGREEING_MARGIN = 0.15
+# However wide the slope's doubt, a draw of it keeps this part of the estimate, so that no higher price wins buyers.
+LEAST_SLOPE = 0.1
+# The search for prices stops once none moves by this part of itself, or after so many rounds.
+PRICE_TOLERANCE, PRICE_ROUNDS = 1e-5, 200
+# Enough points to draw a smooth curve.
+CURVE_POINTS = 21
+# A large brand is priced on a sample, of so many pairs of a buyer and a design. Intervals use fewer, with fewer draws.
+PRICING_CELLS, PRICING_INTERVAL_CELLS, LEAST_BUYERS, PRICING_DRAWS = 1_000_000, 16_000, 256, 200
+# Retiring takes one pass, so it can afford more.
+RETIRING_CELLS = 8_000_000
+# With a smaller share, a design is not really sold to these buyers, as in a region that lacks it.
+LEAST_SOLD = 1e-9
+
+# --- Elasticities and willingness to pay
+
+# A table of elasticities has about this many rows at most. Beyond that, each design keeps its closest rivals.
+MOST_PAIRS = 100_000
+# Among so many pairs of designs, this many buyers stand for them all.
+SAMPLED_FROM_PAIRS, PAIR_BUYERS = 1_000_000, 8192
+# Willingness to pay is an average over so many designs, drawn by their sales, each before so many buyers.
+WORTH_DESIGNS, WORTH_BUYERS = 32, 4096
+# A category is told of by its best-selling levels, as the rest have too few designs to judge by.
+WORTH_LEVELS = 12
+# Newton's method needs few steps, since a log share is nearly straight in the log price.
+WORTH_STEPS = 4

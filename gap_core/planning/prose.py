@@ -1,6 +1,6 @@
 """A planner's answers as plain text."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -43,7 +43,42 @@ def _lift(row: Mapping[str, Any]) -> str:
     return f"{row['lift']:.1f} times an ordinary design ({row['lift_low']:.1f} to {row['lift_high']:.1f}), {claim}"
 
 
-def _aligned(table: list[list[str]]) -> list[str]:
+def amount_text(value: float | None) -> str:
+    """Write units or money to three digits, which is more than a forecast can claim."""
+    if value is None or value != value:
+        return "unknown"
+    value = float(f"{value:.3g}")
+    for size, word in ((1e12, " trillion"), (1e9, " billion"), (1e6, " million")):
+        if abs(value) >= size:
+            return f"{value / size:,g}{word}"
+    return f"{value:z,g}"
+
+
+def amounts_text(row: Mapping[str, Any], name: str) -> str:
+    """Write a figure with its interval."""
+    value, low, high = (amount_text(row[name + end]) for end in ("", "_low", "_high"))
+    return value if low == high else f"{value} ({low} to {high})"
+
+
+def heading(name: str) -> str:
+    return name.replace("_per_1000", " per 1,000 purchases").replace("_", " ").capitalize()
+
+
+def figure_name(names: Container[str], figure: str, ending: str = "") -> str | None:
+    """Return what a figure is called among these names, which depends on whether the market's size is known."""
+    return next((name for name in (figure, f"{figure}_per_1000") if name + ending in names), None)
+
+
+def _profit_lines(row: Mapping[str, Any]) -> list[str]:
+    names = filter(None, (figure_name(row, each) for each in ("predicted_cost", "profit", "net_profit")))
+    return (
+        [f"{heading(name)}: {amounts_text(row, name)}" for name in names]
+        if "predicted_cost_low" in row
+        else []
+    )
+
+
+def aligned(table: list[list[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     return ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in table]
 
@@ -63,6 +98,10 @@ def _volume_lines(volume: Mapping[str, Any]) -> list[str]:
         for kind in ("designs", "brands")
         if volume[kind]
     ]
+    if "new_to_market" in volume:
+        lines.append(
+            f"  New to the market: {volume['new_to_market'] / max(volume['gain'], 1e-30):.0%} of its sales"
+        )
     return lines
 
 
@@ -73,6 +112,7 @@ def card_text(card: Mapping[str, Any]) -> str:
         f"  Share: {share}{'' if card['feasible'] else '; does not look buildable'}",
         f"  Lift: {_lift(card)}",
     ]
+    lines += [f"  {line}" for line in _profit_lines(card)]
     lines += [f"  Buyers: {trait_text(trait)}" for trait in card["buyers"]]
     lines += _volume_lines(volume := card["volume"])
     if volume["net_gain"] is not None:
@@ -99,13 +139,35 @@ def gaps_text(gaps: "pl.DataFrame", attributes: int) -> str:
             + ", ".join(f"{name} {spelled(value)}" for name, value in shown)
         )
         # A user's column of the same name gives ours a prefix, and ours stands later.
-        lines.append(
-            "    "
-            + _lift(
-                {name.replace("designgap_", ""): each for name, each in zip(gaps.columns, row, strict=True)}
-            )
-        )
+        ours = {name.replace("designgap_", ""): each for name, each in zip(gaps.columns, row, strict=True)}
+        lines += [f"    {line}" for line in (_lift(ours), "; ".join(_profit_lines(ours))) if line]
     return "\n".join(lines) or NO_GAP
+
+
+def _profit_table(kind: str, rows: list[dict[str, Any]]) -> list[str]:
+    if not (name := figure_name(rows[0], "profit", "_after")):
+        return []
+    cells = [
+        [
+            row[kind],
+            amount_text(row[f"{name}_before"]),
+            *(amounts_text(row, name + end) for end in ("_after", "_change")),
+        ]
+        for row in rows
+    ]
+    return [
+        "",
+        *aligned([[heading(kind), f"{heading(name)} before", "After (80% interval)", "Change"], *cells]),
+    ]
+
+
+def _market_lines(market: Mapping[str, float]) -> list[str]:
+    growth, low, high = (market[f"growth{end}"] for end in ("", "_low", "_high"))
+    sizes = [f"{market[name]:,.0f}" for name in ("units_before", "units_after") if name in market]
+    if low == high:
+        return ["", f"The market stays at {sizes[0]} units."] if sizes else []
+    moved = f"{growth:+.2%} ({low:+.2%} to {high:+.2%})"
+    return ["", f"The market's units move by {moved}{', from ' * bool(sizes)}{' to '.join(sizes)}."]
 
 
 def simulation_text(simulation: "Simulation") -> str:
@@ -132,18 +194,24 @@ def simulation_text(simulation: "Simulation") -> str:
         table.append(
             [row["design"], row["change"], share_text(row["share_before"]), after, _change(row), *amounts]
         )
-    lines = _aligned(table)
+    lines = aligned(table) + _profit_table("design", shown)
     changed = {row.get("brand") for row in rows if row["change"] != "none"}
-    brands = [
-        [row["brand"], share_text(row["share_before"]), share_text(row["share_after"]), _change(row)]
+    movers = [
+        row
         for place, row in enumerate(simulation.brands.to_dicts())
         if place < _MOVERS or row["brand"] in changed
+    ]
+    brands = [
+        [row["brand"], share_text(row["share_before"]), share_text(row["share_after"]), _change(row)]
+        for row in movers
     ]
     if brands:
         lines += [
             "",
-            *_aligned([["Brand", "Share before", "Share after", "Points moved (80% interval)"], *brands]),
+            *aligned([["Brand", "Share before", "Share after", "Points moved (80% interval)"], *brands]),
+            *_profit_table("brand", movers),
         ]
+    lines += _market_lines(simulation.market)
     for name, volume in simulation.volume.items():
         lines += [
             "",

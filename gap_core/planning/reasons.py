@@ -1,5 +1,6 @@
 """Why it wins: how a design differs from its neighbours, and how its share moves with each main attribute."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import torch
 from torch import Tensor
 
 from gap_core.data.tables import Table
+from gap_core.demand.utility import Valuations
 from gap_core.model.fitted_market import FittedMarket
 from gap_core.planning.constants import MAIN_ATTRIBUTES, MOST_TRIAL_VALUES, SLOPE_BUYERS, TRIAL_STEPS
 
@@ -36,7 +38,7 @@ def leverage(fitted: FittedMarket, vectors: Tensor) -> Tensor:
     """Return the slope of each design's log share in each of its columns [n, W]."""
     simulator = fitted.simulator.sample(SLOPE_BUYERS)
     vectors = fitted.model.feasibility.complete(vectors).clone().requires_grad_()
-    shares = simulator.smooth_shares(fitted.model.demand.value(vectors))
+    shares = simulator.smooth_volumes(fitted.model.demand.value(vectors))
     return torch.autograd.grad((shares + 1e-30).log().sum(), vectors)[0].nan_to_num()
 
 
@@ -65,7 +67,10 @@ def sensitivities(fitted: FittedMarket, design: Table, slopes: Tensor) -> list[d
     for (name, values), own_rows in zip(trials.items(), rows, strict=False):
         variants.columns[name][own_rows] = values
     vectors = model.encode(variants)
-    shares = fitted.simulator.shares(model.demand.value(vectors)).tolist()
+    valued = model.demand.value(vectors)
+    if (price := fitted.roles.price) in trials and price:
+        valued = _keeping_quality(fitted, valued, model.value(own), rows[list(trials).index(price)])
+    shares = fitted.simulator.shares(valued).tolist()
     feasible = model.feasibility.judge(vectors).feasible.tolist()
     return [
         {
@@ -78,6 +83,19 @@ def sensitivities(fitted: FittedMarket, design: Table, slopes: Tensor) -> list[d
         }
         for name, own_rows in zip(trials, rows, strict=False)
     ]
+
+
+def _keeping_quality(
+    fitted: FittedMarket, variants: Valuations, own: Valuations, repriced: np.ndarray
+) -> Valuations:
+    """At these rows only the design's price changes, so it is no sign of unseen quality, and buyers mind it more."""
+    if (slopes := fitted.model.demand.price_slopes()) is None:
+        return variants
+    # As far as the design copies an existing one, it has that one's slope already.
+    steeper = (1 - own.likeness) * (slopes.usual - slopes.between)
+    constants = variants.constants.clone()
+    constants[repriced] += steeper * (variants.price_premiums[repriced] - own.price_premiums)
+    return replace(variants, constants=constants)
 
 
 def _trial_values(fitted: FittedMarket, own: Table, design: Table, name: str) -> np.ndarray:

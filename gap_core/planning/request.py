@@ -17,6 +17,7 @@ from gap_core.io.numerals import NumberStyle
 from gap_core.io.text import fold, spell
 from gap_core.model.fitted_market import FittedMarket
 from gap_core.planning.constants import LEAST_SEGMENT_BUYERS
+from gap_core.planning.sales import required_costs
 from gap_core.search.concepts import Concepts
 from gap_core.search.gaps import find_gaps
 from gap_core.search.space import Constraints
@@ -78,6 +79,8 @@ def _constraints(fitted: FittedMarket, settings: SearchSettings) -> Constraints:
         raise InputError(
             "The objective 'revenue' needs a price. Name its column as `price` in the market file."
         )
+    if settings.objective == "profit":
+        required_costs(fitted, "The objective 'profit'")
     if settings.brand is not None:
         if roles.brand is None:
             raise InputError(

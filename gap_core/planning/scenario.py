@@ -1,6 +1,6 @@
 """What-if: shares before and after designs are added, edited or dropped."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -14,15 +14,15 @@ from gap_core.data.tables import Table
 from gap_core.demand.choice_simulator import ChoiceSimulator
 from gap_core.demand.lineup import Lineup
 from gap_core.errors import InputError
-from gap_core.ingest.periods import show_period
-from gap_core.io.text import listed
 from gap_core.model.fitted_market import FittedMarket
+from gap_core.planning.accounts import Accounts
+from gap_core.planning.cautions import design_notes, off_sale_notes, price_notes
 from gap_core.planning.changes import Changes
 from gap_core.planning.constants import SLIGHTLY_ODDER
 from gap_core.planning.intervals import Outcomes, outcomes
 from gap_core.planning.request import within_segment
-from gap_core.planning.sales import sales
-from gap_core.planning.volume import SourceOfVolume, brands_of
+from gap_core.planning.sales import Scale
+from gap_core.planning.volume import NOTHING, SourceOfVolume, brands_of, new_to_market
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Simulation:
     volume: dict[str, SourceOfVolume]  # for each design that was added
     notes: list[str]
     brands: pl.DataFrame  # a row for each brand, with its total before and after
+    market: dict[str, float]  # its `growth`, and the totals of all designs under the names of their columns
 
     @property
     def sources(self) -> pl.DataFrame:
@@ -40,6 +41,11 @@ class Simulation:
             (name, *row)
             for name, each in self.volume.items()
             for row in zip(each.design_ids, each.brands, each.losses.tolist(), strict=True)
+        ]
+        rows += [
+            (name, NOTHING, None, each.new_to_market)
+            for name, each in self.volume.items()
+            if each.new_to_market is not None
         ]
         return pl.DataFrame(rows, schema, orient="row")
 
@@ -55,9 +61,17 @@ def simulate(fitted: FittedMarket, scenario: Scenario, gaps: Table, market_size:
         raise InputError("The scenario leaves some buyers with no design to choose. Drop fewer designs.")
     # An edited design stands twice in the line-up: off sale as it was, and after the others as it is now.
     rows, slots = [*range(count), *vectors], {index: count + slot for slot, index in enumerate(vectors)}
-    was = outcomes(fitted.simulator, {}).summed(rows[:count], len(ids))
-    now = outcomes(after, {slots[index]: each for index, each in changes.originals.items()}).summed(
-        rows, len(ids)
+    today, slopes = fitted.simulator.lineup, fitted.model.demand.price_slopes()
+    # Profit and the market's size both turn on the price slope, whose error all repriced designs share.
+    slope_spread = slopes.spread if slopes and (fitted.costs or fitted.outside_share) else 0.0
+    inherited = {slots[index]: each for index, each in changes.originals.items()}
+    volumes = (
+        outcomes(fitted.simulator, today, {}).summed(rows[:count], len(ids)),
+        outcomes(after, today, inherited, slope_spread).summed(rows, len(ids)),
+    )
+    was, now = (each.as_shares() if fitted.outside_share else each for each in volumes)
+    accounts = Accounts.of(
+        fitted, changes, vectors, volumes, Scale.of(fitted, scenario.market_size or market_size)
     )
 
     old_brands = brands_of(fitted.designs, fitted.roles.brand) + [None] * len(scenario.add)
@@ -70,23 +84,24 @@ def simulate(fitted: FittedMarket, scenario: Scenario, gaps: Table, market_size:
     table = pl.DataFrame({"design": ids, "change": [changes.kind(index) for index in places]})
     if fitted.roles.brand:
         table = table.with_columns(pl.Series("brand", brands, pl.String))
-    size = scenario.market_size or market_size
+    money = accounts.columns()
     table = table.with_columns(
-        *_figures("before", fitted, was, {}, size),
-        *_figures("after", fitted, now, changes.designs, size),
+        *_series(was.columns("share_before", 1) | _sold(money, "before")),
+        *_series(now.columns("share_after", 1) | _sold(money, "after")),
         pl.Series("feasible", [feasible.get(index) for index in places], pl.Boolean),
-        *_change(now - was),
-    )
+        *_series(_change(now - was)),
+    ).with_columns(_series(money))
     volume = {
         ids[index]: _source_of_volume(after, slots[index], rows, ids, brands) for index in places[count:]
     }
     notes = [
         note
         for index, design in changes.designs.items()
-        for note in _notes(fitted, ids[index], design, vectors[index], feasible[index], index >= count)
+        for note in design_notes(fitted, ids[index], design, vectors[index], feasible[index], index >= count)
     ]
-    notes += _off_sale_notes(fitted, changes)
-    return Simulation(table, volume, notes, _brand_totals(was, old_brands, now, brands))
+    notes += off_sale_notes(fitted, changes) + price_notes(fitted, changes, was.values)
+    totals = _brand_totals(was, old_brands, now, brands, accounts)
+    return Simulation(table, volume, notes, totals, _market_totals(fitted, volumes, accounts))
 
 
 def _is_feasible(fitted: FittedMarket, original: int | None, vector: Tensor) -> bool:
@@ -116,34 +131,47 @@ def _lineup(fitted: FittedMarket, changes: Changes, vectors: Mapping[int, Tensor
     return lineup
 
 
-def _figures(
-    moment: str, fitted: FittedMarket, outcome: Outcomes, altered: Mapping[int, Table], size: float | None
-) -> Iterator[pl.Series]:
-    for suffix, values in zip(("", "_low", "_high"), (outcome.shares, *outcome.interval()), strict=True):
-        yield pl.Series(f"share_{moment}{suffix}", values)
-    prices = None
-    if price := fitted.roles.price:
-        prices = np.pad(fitted.designs.columns[price], (0, len(outcome.shares) - fitted.designs.rows))
-        prices[list(altered)] = [design.columns[price][0] for design in altered.values()]
-    for name, values in sales(fitted, outcome.shares, prices, size).items():
-        yield pl.Series(f"{name}_{moment}", values, nan_to_null=True)
+def _series(columns: Mapping[str, np.ndarray]) -> list[pl.Series]:
+    return [pl.Series(name, values, nan_to_null=True) for name, values in columns.items()]
 
 
-def _change(change: Outcomes) -> Iterator[pl.Series]:
-    return map(pl.Series, ("share_change", "change_low", "change_high"), (change.shares, *change.interval()))
+def _sold(money: Mapping[str, np.ndarray], moment: str) -> dict[str, np.ndarray]:
+    """Return the columns that stand beside the shares."""
+    return {name: money[name] for name in (f"units_{moment}", f"revenue_{moment}") if name in money}
+
+
+def _change(change: Outcomes) -> dict[str, np.ndarray]:
+    return dict(
+        zip(("share_change", "change_low", "change_high"), (change.values, *change.interval(1)), strict=True)
+    )
+
+
+def _market_totals(
+    fitted: FittedMarket, volumes: tuple[Outcomes, Outcomes], accounts: Accounts
+) -> dict[str, float]:
+    everyone = [0] * len(volumes[0].values)
+    was, now = (each.summed(everyone, 1) for each in volumes)
+    # With a fixed size, the totals differ only by the noise of their draws.
+    growth = (now - was if fitted.outside_share else was - was).columns("growth")
+    totals = accounts.summed(everyone, everyone, 1).columns()
+    kept = {name: values for name, values in totals.items() if name.endswith(("_before", "_after"))}
+    return {name: float(values[0]) for name, values in (growth | kept).items()}
 
 
 def _brand_totals(
-    was: Outcomes, old_brands: Sequence[str | None], now: Outcomes, brands: Sequence[str | None]
+    was: Outcomes,
+    old_brands: Sequence[str | None],
+    now: Outcomes,
+    brands: Sequence[str | None],
+    accounts: Accounts,
 ) -> pl.DataFrame:
     """List the brands, the most moved first. Designs with no brand are in no row."""
     places = {name: place for place, name in enumerate(dict.fromkeys([*old_brands, *brands]))}
-    was, now = (
-        outcome.summed([places[name] for name in names], len(places))
-        for outcome, names in ((was, old_brands), (now, brands))
-    )
-    columns = [pl.Series("brand", list(places), pl.String), pl.Series("share_before", was.shares)]
-    totals = pl.DataFrame([*columns, pl.Series("share_after", now.shares), *_change(now - was)])
+    old_groups, groups = ([places[name] for name in names] for names in (old_brands, brands))
+    was, now = was.summed(old_groups, len(places)), now.summed(groups, len(places))
+    columns = {"share_before": was.values, "share_after": now.values} | _change(now - was)
+    columns |= accounts.summed(old_groups, groups, len(places)).columns()
+    totals = pl.DataFrame([pl.Series("brand", list(places), pl.String), *_series(columns)])
     return totals.drop_nulls("brand").sort(-pl.col("share_change").abs(), maintain_order=True)
 
 
@@ -153,43 +181,9 @@ def _source_of_volume(
     without, index = ChoiceSimulator(after.population, after.lineup.without([slot])), rows[slot]
     losses = np.delete(np.bincount(rows, without.diversion(after).cpu().numpy()), index)
     return SourceOfVolume(
-        [*ids[:index], *ids[index + 1 :]], [*brands[:index], *brands[index + 1 :]], losses, brands[index]
+        [*ids[:index], *ids[index + 1 :]],
+        [*brands[:index], *brands[index + 1 :]],
+        losses,
+        brands[index],
+        new_to_market(without, after),
     )
-
-
-def _off_sale_notes(fitted: FittedMarket, changes: Changes) -> list[str]:
-    named = sorted({*changes.dropped, *changes.originals.values()})
-    names = [changes.ids[index] for index in named if not fitted.on_sale[index]]
-    if not names or fitted.period is None:
-        return []
-    period = show_period(fitted.period, fitted.roles.period_is_date)
-    return [
-        f"Not on sale in {period}: {listed(names)}. Dropping one changes nothing, and editing one brings it back."
-    ]
-
-
-def _notes(
-    fitted: FittedMarket, name: str, design: Table, vector: Tensor, feasible: bool, is_new: bool
-) -> list[str]:
-    model, notes = fitted.model, []
-    attributes = model.encoders.designs.attributes
-    unknown = [
-        each.name
-        for each, known in zip(attributes, model.layout.known(vector)[0].tolist(), strict=True)
-        if not known
-    ]
-    if is_new and (blank := [each for each in unknown if design.label(each, 0) is None]):
-        notes.append(
-            f"'{name}' gives no {listed(blank)}, so the model infers what is missing from its other attributes."
-        )
-    notes += [
-        f"'{name}' has the {each} '{label}', which the model has never seen."
-        for each in unknown
-        if (label := design.label(each, 0))
-    ]
-    if not feasible:
-        worst = attributes[int(model.feasibility.misfit(vector).argmax())]
-        notes.append(
-            f"'{name}' does not look buildable: its {worst.name} does not fit the rest. Its share is an extrapolation."
-        )
-    return notes

@@ -8,20 +8,30 @@ from typing import Any
 import numpy as np
 
 from gap_core.data.tables import Table
+from gap_core.demand.choice_simulator import ChoiceSimulator
+
+# These stand in a table where a design would.
+NOTHING, OTHERS = "(buying nothing)", "(all other designs)"
 
 
 @dataclass(frozen=True)
 class SourceOfVolume:
-    """`losses` are the shares that the other designs would have without the newcomer, less those with it."""
+    """`losses` are what the other designs would sell without the newcomer, less what they sell with it.
+
+    Every figure is a share of the market that has the newcomer.
+    """
 
     design_ids: Sequence[str]
     brands: Sequence[str | None]
     losses: np.ndarray
     own_brand: str | None
+    new_to_market: float | None = (
+        None  # won from those who would buy nothing; None where the market's size is fixed
+    )
 
     @property
     def gain(self) -> float:
-        return float(self.losses.sum())
+        return float(self.losses.sum()) + (self.new_to_market or 0.0)
 
     @property
     def by_brand(self) -> dict[str, float]:
@@ -46,7 +56,11 @@ class SourceOfVolume:
                 {"name": self.design_ids[index], "loss": float(self.losses[index])} for index in largest
             ],
             "brands": [{"name": brand, "loss": loss} for brand, loss in list(self.by_brand.items())[:most]],
-        }
+        } | ({} if self.new_to_market is None else {"new_to_market": self.new_to_market})
+
+
+def new_to_market(without: ChoiceSimulator, launched: ChoiceSimulator) -> float | None:
+    return 1 - without.market_volume / launched.market_volume if launched.population.outside_share else None
 
 
 def brands_of(designs: Table, brand: str | None) -> list[str | None]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from gap_core.planning.prose import share_text, spelled, trait_text
+from gap_core.planning.prose import amount_text, share_text, spelled, trait_text
 
 UNDEFINED = "\N{EN DASH}"
 
@@ -23,14 +23,7 @@ def fixed(value: float | None, decimals: int = 2) -> str:
 
 
 def amount(value: float | None) -> str:
-    """Write units or money to three digits, which is more than a forecast can claim."""
-    if value is None:
-        return UNDEFINED
-    value = float(f"{value:.3g}")
-    for size, word in ((1e12, " trillion"), (1e9, " billion"), (1e6, " million")):
-        if abs(value) >= size:
-            return f"{value / size:,g}{word}"
-    return f"{value:,g}"
+    return UNDEFINED if value is None else amount_text(value)
 
 
 def counted(count: int, noun: str) -> str:

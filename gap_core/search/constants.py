@@ -40,6 +40,8 @@ NOVELTY_MARGIN = 0.15
 STRAY_COST, RARITY_COST, COPYING_COST = 0.02, 0.003, 10.0
 # Half of the climbers pay this for leaving their start, so that lesser peaks are found too.
 TETHER = 0.3
+# Of an average design's profit. Above this the ascent climbs the logarithm of profit, and below it profit itself.
+SLIGHT_PROFIT = 0.05
 # A real with no more round values than this is settled with the discrete attributes, as rounding moves it far.
 COARSE_VALUES = 20
 # Of the distance between gaps. Peaks nearer to each other than this are the same peak.

@@ -138,7 +138,7 @@ class Search:
             is_open &= distance.between(candidates, candidates[last])[:, 0] >= distance.distinct_from
             if not is_open.any():
                 break
-            objective = objective.after(valuations.take(last))
+            objective = objective.after(valuations.take(last), candidates[last])
             best = objective.log_value(valuations.take(is_open), candidates[is_open]).argmax()
             leaders.append(int(is_open.nonzero()[best]))
         return leaders
