@@ -9,7 +9,9 @@ def group_means(
     """Return each group's weighted mean of the values that are not NaN, or NaN where it has none."""
     weights = np.where(np.isnan(values), 0.0, weights)
     with np.errstate(invalid="ignore"):
-        return np.bincount(groups, weights * np.nan_to_num(values), count) / np.bincount(groups, weights, count)
+        return np.bincount(groups, weights * np.nan_to_num(values), count) / np.bincount(
+            groups, weights, count
+        )
 
 
 def group_parts(groups: np.ndarray, values: np.ndarray) -> np.ndarray:

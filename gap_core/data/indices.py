@@ -50,7 +50,9 @@ def _has_moved(period: np.ndarray, logs: np.ndarray, now: int) -> bool:
     return bool(np.nanmax(means) - np.nanmin(means) > needed)
 
 
-def _price_levels(market: Market, period_of_set: np.ndarray, logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _price_levels(
+    market: Market, period_of_set: np.ndarray, logs: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Compare each design only with itself. Return each set's level in its period [S], and each period's [T]."""
     sets, design = market.offers.choice_set, market.offers.design
     period = period_of_set[sets]

@@ -1,6 +1,6 @@
 """A market after typing: the four tables, and what follows from joining them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -11,7 +11,7 @@ from gap_core.data.choices import Choices
 from gap_core.data.designs import Designs
 from gap_core.data.history import History
 from gap_core.data.offers import Offers
-from gap_core.data.tables import Table
+from gap_core.data.tables import Attribute, Table
 
 Rows = np.ndarray | slice
 EVERY_ROW = slice(None)
@@ -74,13 +74,17 @@ class Market:
             choices = choices.followed_by(second_choices)
         return cls(name, roles, designs, offers, buyers, choices, notes)
 
-    def offered_designs(self, offers: np.ndarray) -> Table:
+    @property
+    def describes_buyers(self) -> bool:
+        """Whether anything but their region is known of them."""
+        return any(each.name != self.roles.region for each in self.buyers.attributes)
+
+    def offered_designs(self, offers: np.ndarray, attributes: Iterable[Attribute] | None = None) -> Table:
         """Return the designs as they were in these rows of the offers, with the price that each had there."""
-        table = self.designs.take(self.offers.design[offers])
-        columns = dict(table.columns)
-        if self.history:
-            columns |= self.history.specifications.take(offers).columns
-        if self.roles.price:
+        table = self.designs.take(self.offers.design[offers], attributes)
+        columns, changing = dict(table.columns), self.history.specifications.columns if self.history else {}
+        columns |= {name: changing[name][offers] for name in changing if name in columns}
+        if self.roles.price in columns:
             stated = self.offers.price[offers]
             columns[self.roles.price] = np.where(np.isnan(stated), columns[self.roles.price], stated)
         return Table(table.attributes, columns, table.rows)

@@ -29,7 +29,9 @@ def restated(market: Market, split: Split) -> Market:
     columns = {name: nominal[name] / levels.columns[name][sets] for name in nominal}
     prices = columns.pop(price) if price else market.offers.price
     columns = {**history.specifications.columns, **columns}
-    varying = Table(tuple(each for each in market.designs.attributes if each.name in columns), columns, len(sets))
+    varying = Table(
+        tuple(each for each in market.designs.attributes if each.name in columns), columns, len(sets)
+    )
     cost = history.cost / levels.columns[price][sets] if price else history.cost
     offered = replace(
         market,
@@ -38,7 +40,9 @@ def restated(market: Market, split: Split) -> Market:
     )
     counts = market.choices.count * np.float32(count_scale(market, split))
     return replace(
-        offered, designs=_last_versions(offered, split, nominal), choices=replace(market.choices, count=counts)
+        offered,
+        designs=_last_versions(offered, split, nominal),
+        choices=replace(market.choices, count=counts),
     )
 
 
@@ -62,7 +66,9 @@ def _last_versions(market: Market, split: Split, nominal: Mapping[str, np.ndarra
     assert market.history is not None
     design, period = market.offers.design, market.history.period[market.offers.choice_set]
     is_past = period <= split.today(market)
-    rows = group_leaders(design, is_past, np.where(is_past, period, -period), market.offer_sales(split.training_rows))
+    rows = group_leaders(
+        design, is_past, np.where(is_past, period, -period), market.offer_sales(split.training_rows)
+    )
     versions, first, last = dict(market.offered_designs(rows).columns), *np.zeros((2, market.designs.rows))
     first[design[rows]], last[design[rows]] = period[group_leaders(design, -period)], period[rows]
     lately = (period <= last[design]) & (period >= (last - USUAL_PRICE_PART * (last - first))[design])

@@ -41,6 +41,23 @@ class Split:
         """Every choice that fitting may see."""
         return self.rows(Side.FIT, Side.VALIDATION)
 
+    def today(self, market: Market) -> float:
+        """Return the latest period in which fitting may see a sale."""
+        rows = self.training_rows
+        return float(market.choices.period[rows][market.purchase_weights(rows) > 0].max())
+
+    def training_offers(self, market: Market) -> np.ndarray:
+        """Return the rows of the offers that fitting may see, in a market with a history."""
+        assert market.history is not None
+        sold = np.bincount(
+            market.choices.choice_set[self.training_rows],
+            market.purchase_weights(self.training_rows),
+            len(market.history.period),
+        )
+        return np.flatnonzero(
+            (sold > 0)[market.offers.choice_set] & (self.design_side[market.offers.design] == Side.FIT)
+        )
+
     def summary(self, market: Market) -> dict[str, Any]:
         """Count the purchases and designs on each side, and the training rows that give away something held out."""
         training, is_purchase = self.training_rows, market.choices.rank == 1
@@ -115,6 +132,9 @@ def _purchase_sides(
         row_side[later] = Side.TEST
         row_side[entrant] = Side.ENTRANT
         row_side[(later | entrant) & trained_on] = Side.UNUSED
+    elif design_side.any() and market.roles.quantity:
+        # A total is no sample of buyers. To hold one out would tell the fit that its design had not sold.
+        row_side[entrant] = Side.ENTRANT
     elif design_side.any():
         row_side[np.isin(keys, keys[entrant])] = Side.UNUSED
         row_side[_uniform(keys, f"{name}/test") < TEST_FRACTION] = Side.TEST

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -17,10 +18,12 @@ from gap_core.demand.drift import SalesByLineUp
 from gap_core.demand.fit_appeal import AppealFit, Evidence
 from gap_core.demand.fit_default import TwoTowers
 from gap_core.demand.hidden.evidence import Evidence as HiddenEvidence
+from gap_core.demand.hidden.evidence import LineUps
 from gap_core.demand.hidden.fitting import HiddenFit, fit_hidden_tastes
 from gap_core.demand.hidden.openings import Openings
 from gap_core.demand.mixture import Mixture
 from gap_core.demand.novelty import Novelty
+from gap_core.demand.own_price import Slope, presumed_slope, reconciled
 from gap_core.demand.population import Population, matching_shares
 from gap_core.demand.price import HedonicPrice
 from gap_core.demand.protocol import tastes_of
@@ -30,17 +33,36 @@ from gap_core.demand.valuer import DesignValuer
 from gap_core.encoding.geometry import neighbour_distances
 
 
-class Calibration:
-    """Towers that were trained on some rows, frozen, and with constants that match those rows' sales."""
+class Calibrated(NamedTuple):
+    demand: DefaultDemand
+    slope: Slope
+    left_out: Tensor  # [D]: each design's constant, as the other designs predict it
 
-    def __init__(self, towers: TwoTowers, price: HedonicPrice, data: TrainingData, rows: np.ndarray) -> None:
+
+class Calibration:
+    """Towers that were trained on some rows, frozen, and with constants that match those rows' sales.
+
+    A history gives its own `shares` [D], each design's while on sale. Appeal is then on the scale of their logs.
+    """
+
+    def __init__(
+        self,
+        towers: TwoTowers,
+        price: HedonicPrice,
+        data: TrainingData,
+        rows: np.ndarray,
+        shares: np.ndarray | None = None,
+    ) -> None:
         self.towers, self.price, self.data = towers.requires_grad_(False), price, data
         choices, self.sample = data.choices, thinned(data.choices.purchases_among(rows), CALIBRATION_ROWS)
-        self.priced, self.sets = price(data.designs), choices.choice_sets
+        self.priced = price(data.designs)
+        self.sets = (
+            choices.choice_sets if shares is None else ChoiceSets(data.designs.new_zeros(1, len(shares)))
+        )
         self.population = choices.population(
             self.sample, tastes_of(towers.buyer_tower, choices.buyers, choices.device, self.sample)
         )
-        self.sales = torch.as_tensor(choices.sales(rows), device=choices.device)
+        self.sales = torch.as_tensor(choices.sales(rows) if shares is None else shares, device=choices.device)
         self.counts = torch.as_tensor(choices.purchase_counts(rows)).to(data.designs)
         self.designs = self._matching_sales(
             towers.valuations(self.priced.attributes), lambda _: self.population
@@ -49,14 +71,24 @@ class Calibration:
         self.mean_vector, self.mean_slope = weight @ tastes.vectors, float(weight @ tastes.price_slopes)
         # The average buyer's utility for each design is what openings and the Gaussian process have to explain.
         self.utility = self.designs.factor @ (weight @ tastes.factor)
+        if shares is not None:
+            self.utility = self.utility + (self.sales.log() - self.utility).mean().float()
 
-    def hidden_fit(self) -> HiddenFit | None:
+    def hidden_fit(self, line_ups: Callable[[Tensor], LineUps | None] | None = None) -> HiddenFit | None:
         evidence = HiddenEvidence.of(
-            self.data.choices, self.sample, self.population, self.designs, self.utility
+            self.data.choices, self.sample, self.population, self.designs, self.utility, line_ups
         )
         return fit_hidden_tastes(self.data, self.priced, evidence)
 
-    def demand(self, hidden: HiddenFit | None) -> DefaultDemand:
+    def presumed_slope(self, elasticity: float | None) -> Slope:
+        shares = self._shares.cpu().numpy()
+        of_brands = np.bincount(self.data.brands, shares)
+        return presumed_slope(
+            elasticity, self.data.margin, float(shares @ shares), float(of_brands @ of_brands)
+        )
+
+    def demand(self, hidden: HiddenFit | None, own: Slope) -> Calibrated:
+        """`own` is what is known of a design's own price, apart from what the towers have measured."""
         data, (attributes, premiums), weight = self.data, self.priced, self.population.weight
         vectors = self.towers.design_tower(attributes)
         centred = self.population.tastes.vectors - self.mean_vector
@@ -78,6 +110,7 @@ class Calibration:
         # Where a design's price differs between choice sets, the towers have measured the slope directly.
         information = float(self.counts.sum()) * _price_information(self.population, self.designs, self.sets)
         slope, slope_spread = fit.elasticity(self.mean_slope, information)
+        own, slope = self._own_slope(own, Slope(slope, slope_spread, "prior"), information)
         calibration = TasteCalibration(-self.mean_vector, slope - self.mean_slope)
         population = replace(self.population, tastes=calibration(self.population.tastes))
         elasticity = float(weight @ population.tastes.price_slopes)
@@ -93,7 +126,7 @@ class Calibration:
                     designs, lambda each: Mixture(each, log_exposure).typed(population)
                 )
 
-        appeal = fit.finish(designs.constants - fit.trust * openings)
+        appeal, left_out = fit.finish(designs.constants - fit.trust * openings)
         valuer = DesignValuer(
             data.layout,
             self.price,
@@ -102,7 +135,7 @@ class Calibration:
             Openings.of(hidden, float(fit.trust), attributes) if hidden else None,
             Novelty.of(data, self.priced.attributes, designs.constants, hidden.tastes if hidden else None),
             _unknown_variance(data, appeal, attributes, vectors),
-            constants.LAUNCH_DRIFT * SalesByLineUp.of(data.choices).drift_variance,
+            0.0 if data.history else constants.LAUNCH_DRIFT * SalesByLineUp.of(data.choices).drift_variance,
             constants.COPY_REACH * float(neighbour_distances(attributes).median()),
         )
         fitted = replace(
@@ -111,24 +144,44 @@ class Calibration:
             signature=attributes / valuer.copy_distance,
         )
         kept = KeptValuations(fitted), KeptValuations(valuer(data.designs))
-        buyers = self.towers.buyer_tower
-        return DefaultDemand(
-            buyers,
+        own_slopes = own.mean * Mixture(fitted).crowding(self._shares[None], self._shares.new_ones(1))
+        demand = DefaultDemand(
+            self.towers.buyer_tower,
             calibration,
             valuer,
             *kept,
             log_exposure,
             elasticity,
-            *self._own_elasticity(elasticity, slope_spread, information),
+            own_slopes,
+            float(self._shares @ own_slopes),
+            own.spread,
         )
+        return Calibrated(demand, own, left_out + fit.trust.float() * openings)
 
-    def _own_elasticity(self, between: float, spread: float, information: float) -> tuple[float, float]:
-        """Return the slope in one design's own price, which is at least that `between` designs, and its spread."""
+    def price_figures(self, slope: Slope) -> dict[str, Any]:
         if self.data.price is None:
-            return between, spread
-        prior = constants.OWN_ELASTICITY_SPREAD**-2
-        mean = (constants.OWN_ELASTICITY_MEAN * prior + self.mean_slope * information) / (prior + information)
-        return min(mean, between), (prior + information) ** -0.5
+            return {}
+        elasticity = slope.mean * (1 - float(self._shares @ self._shares))
+        return {
+            "price_elasticity": elasticity,
+            "elasticity_spread": slope.spread,
+            "price_source": slope.source,
+        }
+
+    @property
+    def _shares(self) -> Tensor:
+        return (self.sales / self.sales.sum()).float()
+
+    def _own_slope(self, own: Slope, between: Slope, information: float) -> tuple[Slope, float]:
+        """Return the slope in one design's own price, and that between designs, made to agree."""
+        if self.data.price is None:
+            return between, between.mean
+        part = information / (information + own.spread**-2)
+        mean, source = (
+            own.mean + part * (self.mean_slope - own.mean),
+            "within designs" if part > 0.5 else own.source,
+        )
+        return reconciled(Slope(mean, own.spread * (1 - part) ** 0.5, source), between.mean)
 
     def _matching_sales(self, designs: Valuations, buyers: Callable[[Valuations], Population]) -> Valuations:
         return matching_shares(

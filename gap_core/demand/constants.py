@@ -88,7 +88,13 @@ NEW_TRAITS = 2
 ELASTICITY_MEAN, ELASTICITY_SPREAD = -1.5, 1.0
 # The prior on the same when one design's own price changes, and so its unseen quality does not. A firm that prices
 # well faces minus one over its margin, so this is a margin of a fifth to a third. Studies of cars find -6 to -9.
-OWN_ELASTICITY_MEAN, OWN_ELASTICITY_SPREAD = -4.0, 1.3
+OWN_ELASTICITY = -4.0
+# Its spread as a part of its size, also where a margin or the user gives its mean.
+OWN_ELASTICITY_DOUBT = 0.325
+# However much of a market or a type one design or brand holds, this part of its buyers has somewhere else to go.
+LEAST_RIVALS = 0.4
+# Costs that leave a margin outside these say nothing of how buyers answer to price.
+PLAUSIBLE_MARGINS = (0.05, 0.9)
 # In log price, for a standard deviation of an attribute under `[better]`. The first is the least that it is worth,
 # whatever the market charges for it. The second stands in where there are no prices, and the slope then scales it.
 LEAST_WORTH, UNPRICED_WORTH = 0.02, 0.2

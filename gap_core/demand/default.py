@@ -7,8 +7,10 @@ from torch import Tensor, nn
 
 from gap_core.demand.buyer_inputs import BuyerInputs
 from gap_core.demand.buyer_tower import BuyerTower
+from gap_core.demand.history.scene import Scene
 from gap_core.demand.mixture import Mixture
 from gap_core.demand.protocol import PriceSlopes
+from gap_core.demand.timeless import Timeless
 from gap_core.demand.utility import KeptValuations, Tastes, Valuations, likeness_at
 from gap_core.demand.valuer import DesignValuer
 from gap_core.encoding.geometry import squared_distances
@@ -28,7 +30,7 @@ class TasteCalibration(nn.Module):
         )
 
 
-class DefaultDemand(nn.Module):
+class DefaultDemand(Timeless):
     """A `DemandModel` in which an existing design also has what its attributes leave unexplained.
 
     A copy or an edit of that design inherits this.
@@ -43,7 +45,8 @@ class DefaultDemand(nn.Module):
         explained: KeptValuations,
         log_exposure: Tensor,
         price_elasticity: float,
-        own_elasticity: float,
+        own_slopes: Tensor,
+        usual_slope: float,
         elasticity_spread: float,
     ) -> None:
         super().__init__()
@@ -53,7 +56,10 @@ class DefaultDemand(nn.Module):
         self.log_exposure = nn.Buffer(log_exposure)
         self.price_elasticity = number_buffer(price_elasticity)  # the average buyer's price slope
         # The same for a version of an existing design. There, a higher price is no sign of unseen quality.
-        self.own_elasticity = number_buffer(own_elasticity)
+        self.own_slopes, self.usual_slope = (
+            nn.Buffer(own_slopes),
+            number_buffer(usual_slope),
+        )  # [D], and their mean
         self.elasticity_spread = number_buffer(elasticity_spread)
 
     def tastes(self, buyers: BuyerInputs) -> Tastes:
@@ -71,10 +77,12 @@ class DefaultDemand(nn.Module):
     def price_slopes(self) -> PriceSlopes | None:
         if self.valuer.price.column is None:
             return None
-        own = self.own_elasticity.float().expand(len(self.log_exposure))
         return PriceSlopes(
-            own, *map(float, (self.own_elasticity, self.price_elasticity, self.elasticity_spread))
+            self.own_slopes, *map(float, (self.usual_slope, self.price_elasticity, self.elasticity_spread))
         )
+
+    def in_scene(self, scene: Scene) -> "tuple[DefaultDemand, float]":
+        return self, 0.0
 
     def value(self, designs: Tensor) -> Valuations:
         new, fitted = self.valuer(designs), self.fitted()
@@ -109,7 +117,7 @@ class DefaultDemand(nn.Module):
         """Give new designs this part [n] of what attributes leave unexplained in their originals."""
         fitted, explained = self.fitted().take(new.original), self.explained().take(new.original)
         price_change = new.price_premiums - part * fitted.price_premiums
-        steeper = self.own_elasticity - self.price_elasticity
+        steeper = self.own_slopes[new.original] - self.price_elasticity
         repriced = steeper * (new.price_premiums - fitted.price_premiums)
         variance = new.spread**2 * (1 - part**2) + (part * fitted.spread) ** 2
         return replace(

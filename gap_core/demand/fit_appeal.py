@@ -80,8 +80,8 @@ class AppealFit:
             spread * (1 - hazard * (cut + hazard)).clamp(min=0).sqrt()
         )
 
-    def finish(self, utility: Tensor) -> Appeal:
-        """Condition the process on these constants, from which the price effect has been taken out."""
+    def finish(self, utility: Tensor) -> tuple[Appeal, Tensor]:
+        """Condition the process on constants with no price effect. Return it, and what the others predict for each."""
         utility = expected = utility.double()
         warped = self.warp(utility)
         # A design's own luck must not set its weight, or unlucky ones would count for less. The second pass
@@ -98,7 +98,7 @@ class AppealFit:
         widening = constants.TUNING_OPTIMISM * max(
             1.0, float(left_out_errors.quantile(constants.COVERAGE)) / constants.INTERVAL_Z
         )
-        return Appeal(
+        appeal = Appeal(
             self.kernel,
             self.warp,
             *self.points,
@@ -109,6 +109,7 @@ class AppealFit:
             inverse.contiguous(),
             widening,
         )
+        return appeal, expected.float()
 
     def _tune(self, rows: Tensor) -> None:
         optimizer = adam(

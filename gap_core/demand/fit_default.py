@@ -106,6 +106,21 @@ class TwoTowers(ChoiceNetwork):
         ]
 
 
+def towers_without_tastes(data: TrainingData, designs: PricedDesigns) -> TwoTowers:
+    """Return towers for buyers of whom nothing is known, who therefore all agree with the popularity count."""
+    towers = TwoTowers(
+        data.choices,
+        designs,
+        data.choices.popularity(data.fit_rows),
+        Recipe((), 0.0),
+        ModelSettings(features=1),
+    )
+    for tower in (towers.buyer_tower, towers.design_tower):
+        for parameter in tower.parameters():
+            nn.init.zeros_(parameter)
+    return towers.eval()
+
+
 def train_towers(
     choices: ChoiceData,
     designs: PricedDesigns,

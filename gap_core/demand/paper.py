@@ -1,17 +1,21 @@
 """The paper's demand: utility is the dot product of a buyer's features and a design's latent code."""
 
+from dataclasses import replace
+
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from gap_core.demand.buyer_inputs import BuyerInputs
 from gap_core.demand.buyer_tower import BuyerTower
+from gap_core.demand.history.scene import Scene
 from gap_core.demand.mixture import Mixture
+from gap_core.demand.timeless import Timeless
 from gap_core.demand.utility import KeptValuations, Tastes, Valuations
 from gap_core.feasibility.vae import DesignVae
 from gap_core.networks.buffers import number_buffer
 
 
-class PaperDemand(nn.Module):
+class PaperDemand(Timeless):
     """A `DemandModel` with no constants, hidden tastes or notion of a copy. Price is one more attribute to it."""
 
     def __init__(
@@ -29,6 +33,10 @@ class PaperDemand(nn.Module):
 
     def mixture(self) -> Mixture:
         return Mixture(self.fitted())
+
+    def in_scene(self, scene: Scene) -> "tuple[PaperDemand, float]":
+        then = replace(self.value(scene.designs), spread=self.fitted().spread)
+        return PaperDemand(self.buyer_tower, self.vae, KeptValuations(then), float(self.spread)), 0.0
 
     def taste_axes(self) -> Tensor | None:
         return None

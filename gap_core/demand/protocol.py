@@ -10,6 +10,8 @@ from torch import Tensor
 
 from gap_core.demand.buyer_inputs import BuyerInputs, input_blocks
 from gap_core.demand.choice_data import Prediction, Predictor
+from gap_core.demand.history.offers import OfferData
+from gap_core.demand.history.scene import Scene
 from gap_core.demand.mixture import Mixture
 from gap_core.demand.utility import Tastes, Valuations, utilities
 from gap_core.encoding.buyers import EncodedBuyers
@@ -51,6 +53,21 @@ class DemandModel(Protocol):
 
     def value_edits(self, originals: Tensor, designs: Tensor) -> Valuations:
         """Value the existing designs at the indices `originals`, once they are changed into `designs`."""
+
+    def in_scene(self, scene: Scene) -> "tuple[DemandModel, float]":
+        """Return the demand in one period of a history, and the part of a design's lost buyers who buy nothing."""
+
+    def succeeding(self, leaving: Tensor) -> "DemandModel":
+        """Return the demand for newcomers that come as these existing designs, given as bool [D], go."""
+
+    def value_launches(self, designs: Tensor, own: Tensor, leaving: Tensor) -> Valuations:
+        """Value newcomers by their attributes, and by the record of their `own` design [n] in other regions, or -1.
+
+        `leaving` [n, D] is one for the designs that go as each comes.
+        """
+
+    def response(self, offers: OfferData) -> np.ndarray:
+        """Return what each offer's price and conditions add to its design's usual log odds."""
 
 
 @torch.no_grad()

@@ -9,10 +9,12 @@ import torch
 from torch import Tensor
 
 from gap_core.data.market import Market
+from gap_core.data.restating import restated
 from gap_core.data.splits import Side, Split
 from gap_core.data.tables import thinned
 from gap_core.demand.choice_data import ChoiceData
-from gap_core.demand.constants import VALIDATION_ROWS
+from gap_core.demand.constants import PLAUSIBLE_MARGINS, VALIDATION_ROWS
+from gap_core.demand.history.training import TrainingHistory
 from gap_core.encoding import Encoders
 from gap_core.encoding.layout import DesignLayout
 from gap_core.errors import InputError
@@ -36,9 +38,13 @@ class TrainingData:
     price: str | None  # the name of the designs' attribute that is their price
     brand: int | None  # the number of the attribute that is their brand
     better: Mapping[str, int]
+    margin: float | None  # as stated, or as the costs have it
+    history: TrainingHistory | None
+    describes_buyers: bool  # whether they have any attribute but their region
 
     @classmethod
     def of(cls, market: Market, split: Split, encoders: Encoders, device: torch.device) -> Self:
+        stated, market = market, restated(market, split)
         rows, existing = split.training_rows, split.designs(Side.FIT)
         weighted, validates = market.purchase_weights(rows) > 0, split.row_side[rows] == Side.VALIDATION
         if min(np.sum(weighted & validates), np.sum(weighted & ~validates)) < 2:
@@ -62,6 +68,9 @@ class TrainingData:
             market.roles.price,
             encoders.designs.positions.get(market.roles.brand or ""),
             market.roles.better,
+            market.roles.margin or _usual_margin(market, split),
+            TrainingHistory.of(stated, market, split, encoders, device) if market.history else None,
+            market.describes_buyers,
         )
 
     @property
@@ -69,6 +78,22 @@ class TrainingData:
         return np.flatnonzero(self.choices.is_purchase)
 
     @property
+    def brands(self) -> np.ndarray:
+        """Numbers each design's brand [D]. A design with none is a brand of its own."""
+        own = torch.eye(len(self.designs), device=self.designs.device) / 2
+        return torch.cat([self.designs[:, self.brand_columns].nan_to_num(), own], 1).argmax(1).cpu().numpy()
+
+    @property
     def brand_columns(self) -> Tensor:
         """Bool [W]."""
         return self.layout.owner == (-1 if self.brand is None else self.brand)
+
+
+def _usual_margin(market: Market, split: Split) -> float | None:
+    if market.roles.price is None:
+        return None
+    prices, sales = market.designs.columns[market.roles.price], market.sales(split.training_rows)
+    if not (known := (prices > 0) & ~np.isnan(market.designs.cost) & (sales > 0)).any():
+        return None
+    margin = 1 - np.average(market.designs.cost[known] / prices[known], weights=sales[known])
+    return float(margin) if PLAUSIBLE_MARGINS[0] <= margin <= PLAUSIBLE_MARGINS[1] else None

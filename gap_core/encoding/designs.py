@@ -1,7 +1,7 @@
 """Designs as normalized vectors, and vectors back as designs in the market's own units."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
 from typing import Self
@@ -46,6 +46,19 @@ class Real:
             allowed = on_grid
         low, high = float(distinct[0]), float(distinct[-1])
         return cls(attribute, logged, float(scaled.mean()), scale, low, high, decimals, allowed.tolist())
+
+    def scaled(self, factor: float) -> Self:
+        """Return the same attribute where every value is this many times as large."""
+        mean, scale = (
+            (self.mean + np.log(factor), self.scale)
+            if self.logged
+            else (self.mean * factor, self.scale * factor)
+        )
+        # Values that were few stop being the market's own once they are scaled.
+        allowed = self.allowed if factor == 1 else ()
+        return replace(
+            self, mean=mean, scale=scale, low=self.low * factor, high=self.high * factor, allowed=allowed
+        )
 
     def normalize(self, values: np.ndarray) -> np.ndarray:
         scaled = np.log(np.maximum(values, self.low * 1e-3)) if self.logged else values
@@ -137,6 +150,10 @@ class DesignEncoder:
     @property
     def width(self) -> int:
         return self.blocks[self.attributes[-1].name].stop
+
+    def scaled(self, factors: Mapping[str, float]) -> Self:
+        """Return the encoder that gives the same vectors to designs whose named reals are multiplied by these."""
+        return replace(self, reals=[real.scaled(factors.get(real.attribute.name, 1)) for real in self.reals])
 
     def real(self, name: str) -> Real:
         return self.reals[self.blocks[name].start]

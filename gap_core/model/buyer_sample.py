@@ -6,11 +6,12 @@ from typing import Self
 import numpy as np
 import torch
 
+from gap_core.data.groups import group_leaders
 from gap_core.data.market import Market
 from gap_core.data.tables import Table, thinned
 from gap_core.demand.protocol import tastes_of
 from gap_core.demand.utility import Tastes
-from gap_core.model.constants import SAMPLE_BUYERS, SAMPLE_CELLS
+from gap_core.model.constants import PERIOD_BUYERS, SAMPLE_BUYERS, SAMPLE_CELLS
 from gap_core.model.gap_model import GapModel
 
 
@@ -21,6 +22,8 @@ class BuyerSample:
     attributes: Table
     weight: np.ndarray
     period: np.ndarray
+    region: np.ndarray  # zeros where the market has no regions
+    are_groups: bool  # whether each row is a total, which stands for as many buyers as its weight
     person: np.ndarray | None  # equal for the rows of one buyer; None where each row is another buyer
     tastes: Tastes
     hold_out_tastes: Tastes | None
@@ -29,14 +32,26 @@ class BuyerSample:
     def of(cls, model: GapModel, market: Market) -> Self:
         """Buyers of held-out designs are included too, so that the market has its true proportions."""
         most = min(SAMPLE_BUYERS, SAMPLE_CELLS // max(1, len(market.buyers.attributes)))
-        rows = thinned(np.flatnonzero(market.purchase_weights() > 0), most)
+        rows = np.flatnonzero(market.purchase_weights() > 0)
+        region = (
+            market.history.region[market.choices.choice_set]
+            if market.history
+            else np.broadcast_to(np.int32(0), len(market.choices))
+        )
+        # However small a region is, it keeps a buyer. Where nothing else is known of buyers, one stands for them all.
+        latest = (
+            rows[group_leaders(region[rows], market.choices.period[rows])] if market.history else rows[:0]
+        )
+        rows = np.union1d(latest, thinned(rows, most if market.describes_buyers or not market.history else 0))
         attributes = market.buyers.take(market.choices.buyer[rows])
         encoded, hold_out = model.encoders.buyers.encode(attributes), model.hold_out_demand
         person = np.unique(market.buyer_keys(rows), return_inverse=True)[1].astype(np.int32)
         return cls(
-            model.encoders.buyers.without_rare_levels(attributes),
+            attributes if market.roles.quantity else model.encoders.buyers.without_rare_levels(attributes),
             market.weights(rows),
             market.choices.period[rows],
+            region[rows],
+            market.roles.quantity is not None,
             person if person.max() + 1 < len(rows) else None,
             tastes_of(model.demand.tastes, encoded, model.device),
             tastes_of(hold_out.tastes, encoded, model.device) if hold_out else None,
@@ -46,8 +61,26 @@ class BuyerSample:
         hold_out = None if self.hold_out_tastes is None else self.hold_out_tastes.to(device)
         return replace(self, tastes=self.tastes.to(device), hold_out_tastes=hold_out)
 
+    def nearest(self, rows: np.ndarray, period: float, count: int) -> np.ndarray:
+        """Return those of `rows` who bought in this period, and in the nearest others until there are this many."""
+        if len(rows) <= count:
+            return rows
+        apart = np.abs(self.period[rows] - period)
+        return rows[apart <= np.partition(apart, count)[count]]
+
+    def near(self, period: float, regions: np.ndarray) -> np.ndarray:
+        """Return the rows who stand for these regions' buyers in a period. Totals need no other period's."""
+        count = 0 if self.are_groups else PERIOD_BUYERS // len(regions)
+        return np.sort(
+            np.concatenate(
+                [self.nearest(np.flatnonzero(self.region == each), period, count) for each in regions]
+            )
+        )
+
     def people(self, rows: np.ndarray) -> float:
         """Return how many buyers these rows speak for. One who has most of the rows leaves little to the others."""
+        if self.are_groups:
+            return float(self.weight[rows].sum())
         if self.person is None or not len(rows):
             return len(rows)
         return len(rows) ** 2 / float(np.square(np.bincount(self.person[rows]), dtype=float).sum())

@@ -21,6 +21,13 @@ PERIOD_BUYERS = 10_000
 # The ordinary design is a median, which so many designs settle to a few percent.
 ORDINARY_DESIGNS = 500
 
+# --- Periods
+
+# The part of a design's offers, at each end of its prices, that is too unusual to support a price.
+UNUSUAL_PRICES = 0.02
+# A forecast brings typed buyers to given shares in so many rounds, which is within a percent.
+MATCHING_ROUNDS = 8
+
 # --- What counts as a different product
 
 # Both are fractions of the usual distance between any two existing designs. Gaps must be further from each other

@@ -11,6 +11,8 @@ from torch import Tensor
 from gap_core.data.availability import Availability
 from gap_core.data.designs import Designs
 from gap_core.data.market import Market, Roles
+from gap_core.data.past_offers import PastOffers
+from gap_core.data.restating import restated
 from gap_core.data.splits import Side, Split
 from gap_core.data.tables import Table, thinned
 from gap_core.demand.choice_simulator import ChoiceSimulator
@@ -23,6 +25,7 @@ from gap_core.model.constants import ORDINARY_DESIGNS, PERIOD_BUYERS
 from gap_core.model.costs import Costs
 from gap_core.model.distance import DesignDistance
 from gap_core.model.gap_model import GapModel
+from gap_core.model.periods import market_in
 from gap_core.networks.repeatability import repeatable
 
 _SCORED_AT_ONCE = 4096
@@ -46,27 +49,45 @@ class FittedMarket:
     price_ranges: np.ndarray | None = (
         None  # [D, 2]: the least and most that each has cost, in the period's money
     )
+    # A market with a history has its past. It is then the market of some of its `sets`, taken from the `whole`.
+    past: PastOffers | None = None
+    sets: np.ndarray | None = None
+    whole: "FittedMarket | None" = None
 
     @classmethod
-    def of(cls, model: GapModel, market: Market, split: Split) -> Self:
+    def of(cls, model: GapModel, market: Market, split: Split) -> "FittedMarket":
         existing = split.designs(Side.FIT)
         with repeatable(model.device):
             buyers, availability = BuyerSample.of(model, market), Availability.of(market, existing)
         # Where only held-out designs were on sale, the model has no market to put a newcomer in.
         choice_set, offered = availability.choice_sets(buyers.period)
         counted = np.flatnonzero(offered.sum(1)[choice_set])
-        latest = float(market.choices.period[split.training_rows].max())
-        return cls(
-            model, market.roles, market.designs.subset(existing), availability, buyers, counted, latest
+        designs, past = (
+            restated(market, split).designs.subset(existing),
+            PastOffers.of(market, split) if market.history else None,
         )
+        return cls(
+            model, market.roles, designs, availability, buyers, counted, split.today(market), past=past
+        ).at()
+
+    def at(self, period: float | None = None, region: int | None = None) -> "FittedMarket":
+        """Return the market of a period, which is by default this one's. A history may be narrowed to one region."""
+        period = self.period if period is None else period
+        if self.past is None or period is None:
+            return replace(self, period=period)
+        return market_in(self.whole or self, self.past, self.past.sets_of(period, region))
 
     @cached_property
     def facing(self) -> np.ndarray:
         """Those of the `rows` who stand for the period's buyers."""
-        if self.period is None or len(self.rows) <= PERIOD_BUYERS:
+        if self.period is None or self.past:
             return self.rows
-        apart = np.abs(self.buyers.period[self.rows] - self.period)
-        return self.rows[apart <= np.partition(apart, PERIOD_BUYERS)[PERIOD_BUYERS]]
+        return self.buyers.nearest(self.rows, self.period, PERIOD_BUYERS)
+
+    @property
+    def offered(self) -> np.ndarray:
+        """Bool [sets, D]: the designs on sale in each choice set that the buyers face."""
+        return self._choice_sets[1]
 
     def segment(self, chosen: np.ndarray) -> Self:
         """Return the market of only those buyers for whom `chosen` is true."""
@@ -126,6 +147,10 @@ class FittedMarket:
 
     @cached_property
     def _choice_sets(self) -> tuple[np.ndarray, np.ndarray]:
+        if self.past and self.sets is not None:
+            return self.past.places(self.sets)[self.buyers.region[self.facing]], self.past.offered(
+                self.sets, self.designs.rows
+            )
         periods = self.buyers.period[self.facing]
         return self.availability.choice_sets(
             periods if self.period is None else np.full(len(periods), self.period)

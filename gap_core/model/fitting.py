@@ -8,11 +8,11 @@ from gap_core.config.settings import ModelSettings
 from gap_core.data.market import Market
 from gap_core.data.splits import Split
 from gap_core.data.tables import thinned
-from gap_core.demand.choice_data import popularity_predictor
+from gap_core.demand.choice_data import Predictor, popularity_predictor
 from gap_core.demand.choice_simulator import ChoiceSimulator
 from gap_core.demand.constants import VALIDATION_ROWS
 from gap_core.demand.lineup import Lineup
-from gap_core.demand.protocol import DemandModel, predictor, tastes_of
+from gap_core.demand.protocol import tastes_of
 from gap_core.demand.training_data import TrainingData
 from gap_core.encoding import Encoders
 from gap_core.model.constants import SCREENING_ERRORS, SCREENING_SUBSETS, SUBSET_BUYERS
@@ -34,7 +34,7 @@ def fit_model(
     with seeded(settings.seed, device):
         fit = method.fit(data, settings)
         thresholds = _thresholds(data, method, fit)
-        figures = _validation_figures(data, fit.hold_out_demand or fit.demand) | fit.figures
+        figures = _validation_figures(data, fit.validated) | fit.figures
     return GapModel(
         encoders,
         settings,
@@ -61,10 +61,10 @@ def _thresholds(data: TrainingData, method: Method, fit: Fit) -> Thresholds:
     return Thresholds(gamma_2, gamma_2 - SCREENING_ERRORS * float(errors.square().mean().sqrt()))
 
 
-def _validation_figures(data: TrainingData, demand: DemandModel) -> dict[str, Any]:
+def _validation_figures(data: TrainingData, model: Predictor) -> dict[str, Any]:
     """Measure a model on the validation rows, which it must not have been fitted to."""
     choices, rows = data.choices, data.validation_rows
-    fit = choices.fit_of(predictor(demand), rows)
+    fit = choices.fit_of(model, rows)
     popularity = choices.fit_of(popularity_predictor(choices.popularity(data.fit_rows)), rows)
     gain, error = fit.gain_over(popularity, choices.buyer_key[rows])
     return {

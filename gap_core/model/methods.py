@@ -9,12 +9,15 @@ from torch import Tensor
 
 from gap_core.config.settings import ModelSettings
 from gap_core.demand.calibration import Calibration
+from gap_core.demand.choice_data import Predictor
 from gap_core.demand.choice_simulator import ChoiceSimulator
 from gap_core.demand.convergence import further_training
-from gap_core.demand.fit_default import train_towers, tuned_towers
+from gap_core.demand.default import DefaultDemand
+from gap_core.demand.fit_default import TwoTowers, towers_without_tastes, train_towers, tuned_towers
 from gap_core.demand.fit_paper import fit_paper_demand
-from gap_core.demand.price import HedonicPrice
-from gap_core.demand.protocol import DemandModel
+from gap_core.demand.history.fitting import HistoryFit
+from gap_core.demand.price import HedonicPrice, PricedDesigns
+from gap_core.demand.protocol import DemandModel, predictor
 from gap_core.demand.training import Schedule
 from gap_core.demand.training_data import TrainingData
 from gap_core.demand.utility import Valuations
@@ -32,6 +35,7 @@ class Fit:
     demand: DemandModel
     # Fitted without the validation buyers. It steers the gradient search, and without one there is no such search.
     hold_out_demand: DemandModel | None
+    validated: Predictor  # what is judged on the validation buyers, whom it has not seen
     feasibility: FeasibilityModel
     # Real designs, valued as newcomers. A wanted concept must match their median merit.
     references: Valuations
@@ -49,28 +53,49 @@ class Method:
 def _fit_default(data: TrainingData, settings: ModelSettings) -> Fit:
     feasibility, figures = fit_relations_test(data.layout, data.designs, settings)
     price = HedonicPrice.of(feasibility.relations.regressions, data)
-    designs = price(data.designs)
+    towers, tuned, training = _towers(data, price(data.designs), settings)
+    history = HistoryFit(data, data.history, settings) if data.history else None
+    shares = history.pooled_shares if history else None
+    calibration = Calibration(towers, price, data, data.every_row, shares)
+    # One fit of hidden tastes serves both models. With one line-up, it has no effect on any validation figure.
+    hidden = calibration.hidden_fit(history.line_ups if history else None) if settings.hidden_tastes else None
+
+    def calibrated(calibration: Calibration) -> tuple[DemandModel, DefaultDemand, dict[str, Any]]:
+        if history:
+            demand, figures = history.demand(calibration, hidden)
+            return demand, demand.pooled, figures
+        pooled, slope, _ = calibration.demand(hidden, calibration.presumed_slope(settings.price_elasticity))
+        return pooled, pooled, calibration.price_figures(slope)
+
+    demand, pooled, prices = calibrated(calibration)
+    hold_out = (
+        demand if tuned is towers else calibrated(Calibration(tuned, price, data, data.fit_rows, shares))[0]
+    )
+    if data.price is not None:
+        prices["price_slope_between_designs"] = float(pooled.price_elasticity)
+    if hidden and pooled.valuer.hidden:
+        training["substitution"] = hidden.figures | {"trust_in_openings": float(pooled.valuer.hidden.trust)}
+    # A history's constants are those of no one period, so there the towers alone are judged.
+    judged = tuned if history else predictor(hold_out)
+    return Fit(demand, hold_out, judged, feasibility, pooled.explained(), figures | training | prices)
+
+
+def _towers(
+    data: TrainingData, designs: PricedDesigns, settings: ModelSettings
+) -> tuple[TwoTowers, TwoTowers, dict[str, Any]]:
+    """Return towers for every row, others that have not seen the validation rows, and how their training went."""
+    if data.history and not data.describes_buyers:
+        towers = towers_without_tastes(data, designs)
+        return towers, towers, {"recipe": None, "curve": [], "further_training": None}
     tuned, curve = tuned_towers(data, designs, settings)
     further = further_training(tuned, data, settings, Schedule.suited_to(len(data.fit_rows), settings), curve)
-    recipe = tuned.recipe
-    towers, _ = train_towers(data.choices, designs, recipe, settings, data.every_row)
-    calibration = Calibration(towers, price, data, data.every_row)
-    # One fit of hidden tastes serves both models. With one line-up, it has no effect on any validation figure.
-    hidden = calibration.hidden_fit()
-    demand = calibration.demand(hidden)
-    hold_out_demand = Calibration(tuned, price, data, data.fit_rows).demand(hidden)
-    training: dict[str, Any] = {
-        "recipe": {"hidden": list(recipe.hidden), "dropout": recipe.dropout, "strength": recipe.strength},
-        "curve": curve,
-        "further_training": further,
+    recipe = {
+        "hidden": list(tuned.recipe.hidden),
+        "dropout": tuned.recipe.dropout,
+        "strength": tuned.recipe.strength,
     }
-    if data.price is not None:
-        training["price_elasticity"] = float(demand.own_elasticity)
-        training["price_slope_between_designs"] = float(demand.price_elasticity)
-        training["elasticity_spread"] = float(demand.elasticity_spread)
-    if hidden and demand.valuer.hidden:
-        training["substitution"] = hidden.figures | {"trust_in_openings": float(demand.valuer.hidden.trust)}
-    return Fit(demand, hold_out_demand, feasibility, demand.explained(), figures | training)
+    towers, _ = train_towers(data.choices, designs, tuned.recipe, settings, data.every_row)
+    return towers, tuned, {"recipe": recipe, "curve": curve, "further_training": further}
 
 
 def _fit_paper(data: TrainingData, settings: ModelSettings) -> Fit:
@@ -80,7 +105,14 @@ def _fit_paper(data: TrainingData, settings: ModelSettings) -> Fit:
         unseen = data.designs[~modelled]
     demand, training = fit_paper_demand(data, modelled, settings)
     figures = training | density_figures(demand.vae, data.designs[modelled], unseen)
-    return Fit(demand, None, DensityTest.calibrated(demand.vae, unseen), demand.value(unseen), figures)
+    return Fit(
+        demand,
+        None,
+        predictor(demand),
+        DensityTest.calibrated(demand.vae, unseen),
+        demand.value(unseen),
+        figures,
+    )
 
 
 def _log_share(simulator: ChoiceSimulator, designs: Valuations) -> Tensor:

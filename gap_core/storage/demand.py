@@ -5,11 +5,13 @@ from gap_core.demand.buyer_tower import BuyerTower
 from gap_core.demand.default import DefaultDemand, TasteCalibration
 from gap_core.demand.hidden.openings import Openings
 from gap_core.demand.hidden.tastes import HiddenTastes
+from gap_core.demand.history.demand import HistoryDemand
 from gap_core.demand.novelty import Novelty
 from gap_core.demand.paper import PaperDemand
 from gap_core.demand.price import HedonicPrice
 from gap_core.demand.utility import KeptValuations, Valuations
 from gap_core.demand.valuer import DesignValuer
+from gap_core.storage.history import LAUNCHES, RECORD, RESPONSE
 from gap_core.storage.networks import EMBEDDING, LAYOUT, REGRESSIONS, TENSOR, TOWER, VAE
 from gap_core.storage.schema import FLAG, INTEGER, NUMBER, Stored, one_of, optional, schema
 
@@ -114,8 +116,18 @@ DEFAULT_DEMAND = schema(
     explained=("existing_by_attributes", KEPT_VALUATIONS),
     log_exposure=("log_exposures", TENSOR),
     price_elasticity=("mean_price_slope", NUMBER),
-    own_elasticity=("own_price_slope", NUMBER),
+    own_slopes=("own_price_slopes", TENSOR),
+    usual_slope=("usual_own_price_slope", NUMBER),
     elasticity_spread=("mean_price_slope_spread", NUMBER),
+)
+HISTORY_DEMAND = schema(
+    HistoryDemand,
+    pooled=("pooled", DEFAULT_DEMAND),
+    record=("record", RECORD),
+    offer_response=("response", RESPONSE),
+    launches=("launches", LAUNCHES),
+    slopes=("log_odds_slopes", TENSOR),
+    growth=("market_growth", NUMBER),
 )
 PAPER_DEMAND = schema(
     PaperDemand,
@@ -124,4 +136,8 @@ PAPER_DEMAND = schema(
     fitted=("existing_designs", KEPT_VALUATIONS),
     spread=("utility_spread", NUMBER),
 )
-DEMAND = one_of(default=(DefaultDemand, DEFAULT_DEMAND), paper=(PaperDemand, PAPER_DEMAND))
+DEMAND = one_of(
+    default=(DefaultDemand, DEFAULT_DEMAND),
+    history=(HistoryDemand, HISTORY_DEMAND),
+    paper=(PaperDemand, PAPER_DEMAND),
+)

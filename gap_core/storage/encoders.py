@@ -6,7 +6,7 @@ from gap_core.encoding import Encoders
 from gap_core.encoding.buyers import BuyerEncoder, Number
 from gap_core.encoding.designs import DesignEncoder, Real
 from gap_core.storage.bundle import load_bundle, save_bundle
-from gap_core.storage.schema import FLAG, INTEGER, NUMBER, TEXT, schema, sequence
+from gap_core.storage.schema import FLAG, INTEGER, NUMBER, TEXT, optional, schema, sequence
 from gap_core.storage.tables import ATTRIBUTE, ATTRIBUTES
 
 BUYER_NUMBER = schema(
@@ -42,7 +42,12 @@ DESIGN_ENCODER = schema(
     categories=("categories", ATTRIBUTES),
     order=("order", sequence(TEXT)),
 )
-ENCODERS = schema(Encoders, buyers=("buyers", BUYER_ENCODER), designs=("designs", DESIGN_ENCODER))
+ENCODERS = schema(
+    Encoders,
+    buyers=("buyers", BUYER_ENCODER),
+    designs=("designs", DESIGN_ENCODER),
+    conditions=("conditions", optional(DESIGN_ENCODER)),
+)
 
 
 def save_encoders(encoders: Encoders, folder: Path) -> None:

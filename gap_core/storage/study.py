@@ -14,10 +14,11 @@ from gap_core.model.buyer_sample import BuyerSample
 from gap_core.model.fitted_market import FittedMarket
 from gap_core.model.gap_model import GapModel
 from gap_core.storage.bundle import load_bundle, save_bundle
+from gap_core.storage.history import PAST_OFFERS
 from gap_core.storage.model import load_model, save_model
 from gap_core.storage.networks import TENSOR
 from gap_core.storage.results_folder import MODEL_FOLDER, check_results_folder
-from gap_core.storage.schema import ARRAY, INTEGER, NUMBER, Stored, optional, schema, sequence
+from gap_core.storage.schema import ARRAY, COLUMN, FLAG, INTEGER, NUMBER, Stored, optional, schema, sequence
 from gap_core.storage.tables import DESIGNS, ROLES, TABLE
 
 
@@ -42,6 +43,8 @@ BUYERS = schema(
     attributes=("attributes", TABLE),
     weight=("weight", ARRAY),
     period=("period", ARRAY),
+    region=("region", COLUMN),
+    are_groups=("are_groups", FLAG),
     person=("person", optional(ARRAY)),
     tastes=("tastes", TASTES),
     hold_out_tastes=("hold_out_tastes", optional(TASTES)),
@@ -58,10 +61,11 @@ def _study_of(model: GapModel) -> Stored:
         rows=("counted_buyers", ARRAY),
         period=("period", optional(NUMBER)),
         segment_share=("segment_share", NUMBER),
+        past=("past_offers", optional(PAST_OFFERS)),
     )
     return schema(
         StudyParts,
-        fitted=("market", fitted),
+        fitted=("market", Stored(fitted.write, lambda record: fitted.read(record).at())),
         gaps=("gaps", TABLE),
         gap_shares=("gap_shares", sequence(NUMBER)),
         market_size=("market_size", optional(NUMBER)),
@@ -70,7 +74,9 @@ def _study_of(model: GapModel) -> Stored:
 
 
 def save_study(study: StudyParts, results: Path) -> None:
+    """A history is kept whole, and opens at its latest period."""
     check_results_folder(results)
+    study = study._replace(fitted=study.fitted.whole or study.fitted)
     save_model(study.fitted.model, results / MODEL_FOLDER)
     save_bundle(results / MODEL_FOLDER, "study", _study_of(study.fitted.model), study)
 

@@ -61,6 +61,7 @@ def _statistics(old: Record) -> Record:
         | {name: _attributes(buyers[name]) for name in ("one_hot", "embedded")},
         "designs": {"reals": described(designs["reals"]), "order": designs["order"]}
         | {name: _attributes(designs[name]) for name in ("binaries", "categories")},
+        "conditions": None,
     }
 
 
@@ -113,6 +114,8 @@ def _study(stored: Record) -> Record:
             "attributes": _table(panel["buyers"]),
             "weight": panel["weight"],
             "period": panel["period"],
+            "region": COLUMN.write(np.zeros(len(panel["weight"]), np.int32)),
+            "are_groups": False,
             "person": panel.get("person"),
             "tastes": tastes(panel["features"]),
             "hold_out_tastes": tastes(panel["scout_features"]) if has_price else None,
@@ -120,6 +123,7 @@ def _study(stored: Record) -> Record:
         "counted_buyers": arena["rows"],
         "period": float(panel["period"][arena["rows"]].max()),
         "segment_share": arena["segment_share"],
+        "past_offers": None,
     }
     return {"market": market, "gaps": _table(old["gaps"]), "distinct_concepts": _DISTINCT_CONCEPTS} | {
         name: old[name] for name in ("gap_shares", "market_size")
@@ -275,7 +279,8 @@ def _default_demand(buyers: Record, demand: Record) -> Record:
         "existing_by_attributes": _valuations(demand["explained"], has_price=True),
         "log_exposures": np.zeros_like(demand["existing"]["constants"]),
         "mean_price_slope": demand["price_elasticity"],
-        "own_price_slope": demand["price_elasticity"],
+        "own_price_slopes": np.full_like(demand["existing"]["constants"], demand["price_elasticity"]),
+        "usual_own_price_slope": demand["price_elasticity"],
         "mean_price_slope_spread": demand["elasticity_spread"],
     }
 

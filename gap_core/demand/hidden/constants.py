@@ -59,6 +59,8 @@ VACANT_SHARE = 0.3
 MOVE_SPREAD, MOVE_DEGREES = 0.5, 3.0
 # In logs: of the scatter within clusters, and of the reach of a nest.
 SCATTER_SPREAD, REACH_SPREAD = 0.5, 0.5
+# In logs: of how much more utility a change of price is than the log odds that it was seen to move.
+STEEPENING_SPREAD = 0.3
 # A nest first reaches over about this part of the designs. Its pull may overshoot, as the mean shift stops short.
 NEST_PART, MOST_PULL, PULL_SPREAD = 1 / 12, 1.2, 2.0
 # A design's own place counts as this many designs, so that one far from every nest stays where it is.

@@ -1,5 +1,6 @@
 """What a market's choices say about hidden tastes, summed up by design so that a fit costs the same at any size."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -17,10 +18,13 @@ from gap_core.demand.utility import Valuations
 
 @dataclass(frozen=True)
 class LineUps:
-    """The purchases of D designs in S choice sets that differ."""
+    """The purchases of D designs in G groups of S choice sets. Only the sets of one group are compared."""
 
-    purchases: Tensor  # [S, D], scaled down by how much more they vary than chance would have it
-    presence: Tensor  # [S, D]: zero where a design is not on offer, and otherwise one over its exposure
+    purchases: Tensor  # [G, S, D], scaled down by how much more they vary than chance would have it
+    presence: (
+        Tensor  # [G, S, D]: zero where a design is not on offer, and otherwise its odds over its pooled share
+    )
+    shifts: Tensor  # [G, S, D]: what prices and conditions add to its log odds
 
 
 @dataclass(frozen=True)
@@ -47,8 +51,12 @@ class Evidence:
         population: Population,
         valued: Valuations,
         appeal: Tensor,
+        line_ups: Callable[[Tensor], LineUps | None] | None = None,
     ) -> Self:
-        """`population` holds the buyers of the choices in `sample`, and `valued` the towers' designs."""
+        """`population` holds the buyers of the choices in `sample`, and `valued` the towers' designs.
+
+        A history gives its own `line_ups` for the designs that it is asked about.
+        """
         designs = torch.randperm(len(valued))[: constants.MOST_DESIGNS].sort().values.to(choices.device)
         few = population.sample(constants.EVIDENCE_BUYERS)
         chances = torch.cat(
@@ -71,7 +79,7 @@ class Evidence:
             chances / chances.sum(1, keepdim=True).clamp(min=1e-12),
             _profiles(population, valued, choices.design[sample], choices.sales())[designs],
             _second_choices(choices, designs),
-            _line_ups(choices, designs),
+            line_ups(designs) if line_ups else _line_ups(choices, designs),
         )
 
 
@@ -110,5 +118,5 @@ def _line_ups(choices: ChoiceData, designs: Tensor) -> LineUps | None:
     offered = sales.offered[:, columns]
     if (offered == offered[0]).all():
         return None
-    parts = sales.purchases[:, columns] / sales.dispersion, offered / choices.exposure[columns]
-    return LineUps(*(torch.tensor(each, dtype=torch.float32, device=designs.device) for each in parts))
+    parts = sales.purchases[:, columns] / sales.dispersion, offered / choices.exposure[columns], 0 * offered
+    return LineUps(*(torch.tensor(each[None], dtype=torch.float32, device=designs.device) for each in parts))

@@ -53,12 +53,21 @@ def by_cluster(by_type: Tensor) -> Tensor:
     return by_type.unflatten(1, (-1, constants.CLUSTER_DRAWS)).sum(2)
 
 
-def of_line_ups(implied: Implied, line_ups: LineUps) -> Tensor:
-    """Score how each design's purchases are spread over the line-ups. It gains most when its near rivals are away."""
-    on_offer = (implied.choices @ line_ups.presence.T).clamp(min=1e-9)
-    shares = (implied.sizes[:, :, None] / on_offer).mT @ implied.choices * line_ups.presence
-    expected = shares * line_ups.purchases.sum(1, keepdim=True) + 1e-12
-    return -(line_ups.purchases * (expected / expected.sum(1, keepdim=True)).log()).sum()
+def of_line_ups(implied: Implied, line_ups: LineUps, steepening: Tensor) -> Tensor:
+    """Score how each design's purchases are spread over the line-ups. It gains most when its near rivals are away.
+
+    A shift in log odds takes `steepening` [F] times as much utility, as a design's own types have less room to switch.
+    """
+    presence = (
+        line_ups.presence.flatten(0, 1) * (steepening[:, None, None] * line_ups.shifts.flatten(0, 1)).exp()
+    )
+    on_offer = (implied.choices @ presence.mT).clamp(min=1e-9)
+    shares = (implied.sizes[:, :, None] / on_offer).mT @ implied.choices * presence
+    shares = shares / shares.sum(2, keepdim=True).clamp(min=1e-9)
+    expected = (
+        shares.unflatten(1, line_ups.purchases.shape[:2]) * line_ups.purchases.sum(2, keepdim=True) + 1e-12
+    )
+    return -(line_ups.purchases * (expected / expected.sum(2, keepdim=True)).log()).sum()
 
 
 def _ridge(terms: Tensor, targets: Tensor, precisions: Tensor) -> tuple[Tensor, Tensor]:

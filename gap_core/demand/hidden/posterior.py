@@ -83,6 +83,7 @@ class Posterior(nn.Module):
         self.log_fussiness = parameter(members, 1, start=fussiness.log())
         self.log_scatter, self.pull_logit = parameter(members), parameter(members, start=_FIRST_PULL)
         self.log_nest_weights, self.log_nest_reach = parameter(attributes), parameter()
+        self.log_steepening = parameter(members)
         self.log_luck = parameter(members, 1, start=math.log(constants.FIRST_LUCK))
         self.log_profile_noise = parameter(members, 1, start=math.log(constants.FIRST_PROFILE_NOISE))
 
@@ -105,7 +106,7 @@ class Posterior(nn.Module):
         if evidence.second_choices is not None:
             loss = loss + likelihood.of_second_choices(implied, evidence.second_choices)
         if evidence.line_ups is not None:
-            loss = loss + likelihood.of_line_ups(implied, evidence.line_ups)
+            loss = loss + likelihood.of_line_ups(implied, evidence.line_ups, self.log_steepening.exp())
         return loss
 
     def implied(self) -> Implied:
@@ -178,6 +179,7 @@ class Posterior(nn.Module):
             sizes / clusters.size_spreads - self.size_draws,
             self.log_weights / constants.WEIGHT_SPREAD,
             self.log_scatter / constants.SCATTER_SPREAD,
+            self.log_steepening / constants.STEEPENING_SPREAD,
             (self.pull_logit - _FIRST_PULL) / constants.PULL_SPREAD,
             self.log_nest_weights.expand(members, -1) / constants.WEIGHT_SPREAD,
             self.log_nest_reach.expand(members) / constants.REACH_SPREAD,

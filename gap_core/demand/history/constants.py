@@ -13,7 +13,13 @@ RESPONSE_OFFERS = 150_000
 PURCHASES_PER_OFFER = 4.0
 # Prior spreads: of a slope that all designs share, of one design's and one region's price slope about it, of one
 # design's response to a standard deviation of a condition, and of the product of two terms.
-SHARED_SPREAD, DESIGN_SLOPE_SPREAD, REGION_SLOPE_SPREAD, CONDITION_SPREAD, PAIR_SPREAD = 5.0, 0.8, 0.6, 0.15, 1.0
+SHARED_SPREAD, DESIGN_SLOPE_SPREAD, REGION_SLOPE_SPREAD, CONDITION_SPREAD, PAIR_SPREAD = (
+    5.0,
+    0.8,
+    0.6,
+    0.15,
+    1.0,
+)
 # The price and the first few conditions may strengthen each other, as a cut that is advertised does.
 PAIRED_TERMS = 5
 
@@ -40,6 +46,13 @@ MEASURED_PART = 0.5
 LEAST_CLUSTERS = 8
 # Fixed effects are swept out until nothing changes by more than this, or for at most so many rounds.
 SWEEP_TOLERANCE, MOST_SWEEPS = 1e-7, 200
+# One design's own slope stays within this factor of the average.
+SLOPE_FACTOR = 2.0
+
+# --- Substitution
+
+# So many successive periods are compared, in so many of the latest sets, with at most so many cells.
+COMPARED_PERIODS, MOST_COMPARED_SETS, COMPARED_CELLS = 5, 400, 25_000
 
 # --- Buying nothing
 
@@ -50,6 +63,8 @@ GROWTH_MEAN, GROWTH_SPREAD = 0.4, 0.3
 GROWTH_BIAS = 0.07
 # However little the data shows, some buyers do leave when every price rises.
 LEAST_GROWTH = 0.1
+# However few buy, some of a design's lost buyers go to its rivals.
+MOST_OUTSIDE = 0.95
 # Where the price index has moved by more than this in logs, its changes are mostly inflation, which puts off nobody.
 INFLATED = 0.25
 

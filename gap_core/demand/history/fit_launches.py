@@ -54,17 +54,28 @@ def fit_launches(
     *slopes, _, level = _student_ridge(terms, sample.surprise, sample.weight, precision)
     coefficients, designs = slopes / scale, len(np.unique(sample.design))
 
-    measured = _quantile(np.abs(errors[precision]), sample.weight, COVERAGE) / INTERVAL_Z / by_attributes.spread
-    widening = ((designs * measured**2 + constants.SPREAD_DESIGNS) / (designs + constants.SPREAD_DESIGNS)) ** 0.5
-    tensors = map(neighbourhood.places.new_tensor, (sample.terms.min(0), sample.terms.max(0), coefficients))
+    measured = (
+        _quantile(np.abs(errors[precision]), sample.weight, COVERAGE) / INTERVAL_Z / by_attributes.spread
+    )
+    widening = (
+        (designs * measured**2 + constants.SPREAD_DESIGNS) / (designs + constants.SPREAD_DESIGNS)
+    ) ** 0.5
+    low, high, coefficient = map(
+        neighbourhood.places.new_tensor, (sample.terms.min(0), sample.terms.max(0), coefficients)
+    )
     launches = Launches(
         neighbourhood,
-        *tensors,
+        low,
+        high,
+        coefficient,
         float(level - centre @ coefficients),
         constants.LAUNCH_OPTIMISM * widening,
         _shared_part(errors[precision], sample.design),
     )
-    return launches, {"launches": int(sample.is_launch.sum()), "launch_spread": widening * by_attributes.spread}
+    return launches, {
+        "launches": int(sample.is_launch.sum()),
+        "launch_spread": widening * by_attributes.spread,
+    }
 
 
 def _entries(
@@ -81,7 +92,11 @@ def _entries(
     usable = np.flatnonzero(~offers.is_first[full] & (offers.set_sales[full] > 0))
     usable = usable[np.argsort(full[usable])][-constants.MOST_LAUNCHES :]
     rows, is_launch = full[usable], offers.is_first[first[usable]]
-    before, design, region = offers.period[first[usable]] - is_launch, offers.design[rows], offers.region[rows]
+    before, design, region = (
+        offers.period[first[usable]] - is_launch,
+        offers.design[rows],
+        offers.region[rows],
+    )
     # One period's share is noisy where sales are few or promoted, and for an incumbent nothing is special about it.
     log_shares = np.where(is_launch, log_shares[rows], np.log(record.usual_shares[rows]))
     attributes, premiums = versions(rows)
@@ -89,19 +104,18 @@ def _entries(
     parts, order = [], []
     for period, standing in enumerate(record.standings()):
         if len(chosen := np.flatnonzero(before == period)):
-            later = np.isin(offers.choice_set, offers.choice_set[rows[chosen]])
-            stays = np.zeros((offers.choice_set.max() + 1 - offers.choice_set[later][0], record.designs), bool)
-            stays[offers.choice_set[later] - offers.choice_set[later][0], offers.design[later]] = True
-            rivals = neighbourhood.rivals(standing, np.ones_like(standing.shares))
-            rivals = rivals.in_regions(own.new_tensor(region[chosen, None]))
-            leaves = ~stays[offers.choice_set[rows[chosen], None] - offers.choice_set[later][0]]
-            rivals = rivals._replace(leaving=rivals.leaving * premiums.new_tensor(leaves))
-            parts.append(neighbourhood(attributes[chosen], appeal[chosen], rivals, own[chosen])[:, 0])
+            rivals = neighbourhood.rivals(standing).in_regions(own.new_tensor(region[chosen, None]))
+            leaving = premiums.new_tensor(_absent(offers, offers.choice_set[rows[chosen]], record.designs))
+            parts.append(
+                neighbourhood(attributes[chosen], appeal[chosen], rivals, leaving, own[chosen])[:, 0]
+            )
             order.append(chosen)
     features = torch.cat(parts)[np.concatenate(order).argsort()]
     scales = neighbourhood.scales.log()
     expected = appeal + by_attributes.price_slope * premiums - (scales - scales.mean())[own]
-    age = (offers.period.max() - offers.period[rows]) / (constants.LAUNCH_HALF_LIFE * (offers.period.max() + 1))
+    age = (offers.period.max() - offers.period[rows]) / (
+        constants.LAUNCH_HALF_LIFE * (offers.period.max() + 1)
+    )
     repeats = np.bincount(design)[design]
     weight = 0.5**age * np.where(is_launch, 1, constants.INCUMBENT_WEIGHT if is_launch.any() else 1)
     return _Sample(
@@ -113,21 +127,43 @@ def _entries(
     )
 
 
-def _student_ridge(terms: np.ndarray, targets: np.ndarray, weight: np.ndarray, precision: float) -> np.ndarray:
+def _absent(offers: OfferData, sets: np.ndarray, designs: int) -> np.ndarray:
+    """Return which designs are not on offer in each of these sets [n, D]."""
+    distinct, rows = np.unique(sets), np.isin(offers.choice_set, sets)
+    absent = np.ones((len(distinct), designs), bool)
+    absent[np.searchsorted(distinct, offers.choice_set[rows]), offers.design[rows]] = False
+    return absent[np.searchsorted(distinct, sets)]
+
+
+def _student_ridge(
+    terms: np.ndarray, targets: np.ndarray, weight: np.ndarray, precision: float
+) -> np.ndarray:
     """The last two terms are levels, which the prior hardly holds."""
     prior, errors = np.diag([precision] * (terms.shape[1] - 2) + [1.0, 1.0]), targets - np.median(targets)
     for _ in range(constants.LAUNCH_ROUNDS):
-        scale = np.median(np.abs(errors)) / 0.75 + 0.05  # Half of Student's errors lie within 0.75 of its scale.
-        counted = terms.T * weight * (constants.LAUNCH_DEGREES + 1) / (constants.LAUNCH_DEGREES * scale**2 + errors**2)
+        scale = (
+            np.median(np.abs(errors)) / 0.75 + 0.05
+        )  # Half of Student's errors lie within 0.75 of its scale.
+        counted = (
+            terms.T
+            * weight
+            * (constants.LAUNCH_DEGREES + 1)
+            / (constants.LAUNCH_DEGREES * scale**2 + errors**2)
+        )
         coefficients = np.linalg.solve(counted @ terms + prior, counted @ targets)
         errors = targets - terms @ coefficients
     return coefficients
 
 
 def _left_out_errors(terms: np.ndarray, sample: _Sample, precision: float) -> np.ndarray:
-    errors, fold = sample.surprise.copy(), np.unique(sample.design, return_inverse=True)[1] % constants.LAUNCH_FOLDS
+    errors, fold = (
+        sample.surprise.copy(),
+        np.unique(sample.design, return_inverse=True)[1] % constants.LAUNCH_FOLDS,
+    )
     for left_out in (fold == each for each in np.unique(fold) if fold.any()):
-        fitted = _student_ridge(terms[~left_out], sample.surprise[~left_out], sample.weight[~left_out], precision)
+        fitted = _student_ridge(
+            terms[~left_out], sample.surprise[~left_out], sample.weight[~left_out], precision
+        )
         errors[left_out] -= terms[left_out] @ fitted
     return errors
 

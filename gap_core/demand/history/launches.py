@@ -18,40 +18,56 @@ class Rivals(NamedTuple):
     sales: Tensor  # in average shares
     past_sales: Tensor
     past_presence: Tensor
-    leaving: Tensor  # one for the designs that go off sale as the newcomer comes
     elsewhere: Tensor  # [D]: each design's part of its brand's sales, in the regions where it is on sale
 
     def in_regions(self, regions: Tensor) -> Self:
-        return type(self)(*(each[regions] for each in self[:-1]), self.elsewhere)
+        return type(self)(
+            self.sales[regions], self.past_sales[regions], self.past_presence[regions], self.elsewhere
+        )
 
 
 class Neighbourhood(nn.Module):
     """Describes a newcomer by the sales of its brand, of the designs near it, and of those that are both."""
 
-    def __init__(self, axes: Tensor, places: Tensor, brand_axes: Tensor, brands: Tensor, scales: Tensor) -> None:
+    def __init__(
+        self, axes: Tensor, places: Tensor, brand_axes: Tensor, brands: Tensor, scales: Tensor
+    ) -> None:
         super().__init__()
         self.axes, self.places = nn.Buffer(axes), nn.Buffer(places)  # [W, k] and [D, k]
-        self.brand_axes = nn.Buffer(brand_axes)  # [W + 1, brands]: from centred attributes and a one to one-hot
+        self.brand_axes = nn.Buffer(
+            brand_axes
+        )  # [W + 1, brands]: from centred attributes and a one to one-hot
         self.brands = nn.Buffer(brands)  # [D, brands]
         self.scales = nn.Buffer(scales)  # [D]: what turns a design's share into its appeal, over the average
 
-    def rivals(self, standing: Standing, leaving: np.ndarray) -> Rivals:
-        _, sales, past_sales, presence, gone = map(self.scales.new_tensor, (*standing, leaving))
+    def rivals(self, standing: Standing) -> Rivals:
+        _, sales, past_sales, presence = map(self.scales.new_tensor, standing)
         sales, on_sale = sales * self.scales, sales > 0
         parts = sales / (sales @ self.brands @ self.brands.T).clamp(min=1e-12) * self.brands.any(1)
         elsewhere = parts.sum(0) / on_sale.sum(0).clamp(min=1)
-        return Rivals(sales, past_sales * self.scales, presence, gone * on_sale, elsewhere)
+        return Rivals(sales, past_sales * self.scales, presence, elsewhere)
 
-    def forward(self, attributes: Tensor, appeal: Tensor, rivals: Rivals, own: Tensor | None = None) -> Tensor:
-        """Return [n, R, features]. `appeal` [n] is by attributes alone, and `own` [n] a newcomer's own design or -1."""
+    def forward(
+        self, attributes: Tensor, appeal: Tensor, rivals: Rivals, leaving: Tensor | None, own: Tensor | None
+    ) -> Tensor:
+        """Return [n, R, features].
+
+        `appeal` [n] is by attributes alone. `leaving` [n, D] is one for the designs that go off sale as a newcomer
+        comes, and `own` [n] is its own place among the designs, or -1.
+        """
         places, appeal = attributes @ self.axes, (appeal + self.scales.log().mean())[:, None]
         is_own = (own if own is not None else places.new_full([1], -1))[:, None] == torch.arange(
             len(self.places), device=places.device
         )
         apart = squared_distances(places, self.places)
-        near, wide = ((-reach * apart).clamp(min=-30).exp() * ~is_own for reach in (constants.NEAR, constants.WIDE))
-        brand = (attributes @ self.brand_axes[:-1] + self.brand_axes[-1]).clamp(0, 1) @ self.brands.T * ~is_own
+        near, wide = (
+            (-reach * apart).clamp(min=-30).exp() * ~is_own for reach in (constants.NEAR, constants.WIDE)
+        )
+        brand = (
+            (attributes @ self.brand_axes[:-1] + self.brand_axes[-1]).clamp(0, 1) @ self.brands.T * ~is_own
+        )
         ours = near * brand
+        replaced = ours * (0 if leaving is None else leaving)
 
         def total(weights: Tensor, values: Tensor) -> Tensor:
             return (weights[:, None] @ values.mT)[:, 0]
@@ -66,7 +82,9 @@ class Neighbourhood(nn.Module):
         logs = torch.where(rivals.sales > 0, rivals.sales, 1).log()
         typical = logs.sum(-1) / on_sale.sum(-1).clamp(min=1)
         of_brand = mean(brand, logs, on_sale, typical, constants.BRAND_DESIGNS)
-        record = mean(ours, rivals.past_sales, rivals.past_presence, of_brand.exp(), constants.NEAR_DESIGNS).log()
+        record = mean(
+            ours, rivals.past_sales, rivals.past_presence, of_brand.exp(), constants.NEAR_DESIGNS
+        ).log()
         brand_sales, part = log_sales(brand, rivals.sales), (is_own * rivals.elsewhere).sum(1, keepdim=True)
         features = (
             record - appeal,
@@ -78,8 +96,8 @@ class Neighbourhood(nn.Module):
             constants.BRAND_DESIGNS / (total(brand, on_sale) + constants.BRAND_DESIGNS),
             log_sales(wide * brand, rivals.sales),
             log_sales(near, rivals.sales, constants.LEAST_NEAR_SALES),
-            total(ours, rivals.leaving),
-            log_sales(ours, rivals.leaving * rivals.sales),
+            total(replaced, on_sale),
+            log_sales(replaced, rivals.sales),
             (part > 0).float(),
             (part > 0) * (part.clamp(min=1e-9).log() + brand_sales - record),
         )
@@ -101,14 +119,28 @@ class Launches(nn.Module):
     ) -> None:
         super().__init__()
         self.neighbourhood = neighbourhood
-        self.low, self.high = nn.Buffer(low), nn.Buffer(high)  # No term is carried on beyond the launches seen.
+        self.low, self.high = (
+            nn.Buffer(low),
+            nn.Buffer(high),
+        )  # No term is carried on beyond the launches seen.
         self.coefficients, self.intercept = nn.Buffer(coefficients), number_buffer(intercept)
-        self.widening = number_buffer(widening)  # the spread of its errors in a region, over that by attributes alone
-        self.shared_error = number_buffer(shared_error)  # the correlation of one design's errors in two regions
+        self.widening = number_buffer(
+            widening
+        )  # the spread of its errors in a region, over that by attributes alone
+        self.shared_error = number_buffer(
+            shared_error
+        )  # the correlation of one design's errors in two regions
 
-    def forward(self, attributes: Tensor, appeal: Tensor, rivals: Rivals, own: Tensor | None = None) -> Tensor:
+    def forward(
+        self,
+        attributes: Tensor,
+        appeal: Tensor,
+        rivals: Rivals,
+        leaving: Tensor | None,
+        own: Tensor | None = None,
+    ) -> Tensor:
         """Return what each region adds [n, R] to the newcomers' `appeal`."""
-        features = self.neighbourhood(attributes, appeal, rivals, own)
+        features = self.neighbourhood(attributes, appeal, rivals, leaving, own)
         places, count = attributes @ self.neighbourhood.axes, features.shape[2]
         of_places = places.clamp(self.low[count:], self.high[count:]) @ self.coefficients[count:]
         of_features = features.clamp(self.low[:count], self.high[:count]) @ self.coefficients[:count]

@@ -22,12 +22,19 @@ class OfferData:
     sales: np.ndarray  # in purchases; zeros in a forecast
     log_price: np.ndarray  # NaN where it is not known
     conditions: np.ndarray  # [M, C], standardized
-    is_first: np.ndarray  # whether the design came to the region in this period, which is then only a part of one
+    is_first: (
+        np.ndarray
+    )  # whether the design came to the region in this period, which is then only a part of one
     is_last: np.ndarray  # whether it is gone by the next; false where that is not yet known
 
     @classmethod
     def of(
-        cls, market: Market, rows: np.ndarray, designs: np.ndarray, conditions: DesignEncoder | None, today: float
+        cls,
+        market: Market,
+        rows: np.ndarray,
+        designs: np.ndarray,
+        conditions: DesignEncoder | None,
+        today: float,
     ) -> Self:
         """Take these rows of a restated market's offers, with no sales. `designs` are the fitted ones."""
         history, offers = market.history, market.offers
@@ -57,6 +64,10 @@ class OfferData:
 
     def take(self, rows: np.ndarray | slice) -> Self:
         return replace(self, **{name: getattr(self, name)[rows] for name in self.__dataclass_fields__})
+
+    def as_newcomers(self) -> Self:
+        """Return the same offers, were they of designs with no record and so with no usual price."""
+        return replace(self, design=np.full(len(self), -1))
 
     @cached_property
     def spell(self) -> np.ndarray:

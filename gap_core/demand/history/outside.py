@@ -16,7 +16,9 @@ class Growth(NamedTuple):
     is_measured: bool
 
 
-def market_growth(offers: OfferData, shares: np.ndarray, utility: np.ndarray, potential: np.ndarray) -> Growth:
+def market_growth(
+    offers: OfferData, shares: np.ndarray, utility: np.ndarray, potential: np.ndarray
+) -> Growth:
     """Regress changes in those odds on changes in the inclusive value, from one period of a region to the next.
 
     For any design that stayed on sale, the inclusive value changed by its `utility` less its log share. That takes in
@@ -33,7 +35,8 @@ def market_growth(offers: OfferData, shares: np.ndarray, utility: np.ndarray, po
         return Growth(constants.GROWTH_MEAN, False)
     weight, leaders = group_parts(sets, shares[was] + shares[now]), now[np.unique(sets, return_index=True)[1]]
     inclusive, odds = (
-        group_means(sets, each[now] - each[was], weight) for each in (utility - np.log(shares), np.log(buying / (1 - buying)))
+        group_means(sets, each[now] - each[was], weight)
+        for each in (utility - np.log(shares), np.log(buying / (1 - buying)))
     )
     # Each region has its own trend. With several, what happened to them all in a period is taken out too.
     regions = offers.region[leaders]

@@ -24,11 +24,18 @@ class PriceEffect:
     within: Estimate | None  # from every change of price; its error allows for prices that follow demand
     instrumented: Estimate | None
     first_stage_f: float | None
-    explained_prices: np.ndarray  # [M]: log prices, less what strong instruments leave unexplained within designs
+    explained_prices: (
+        np.ndarray
+    )  # [M]: log prices, less what strong instruments leave unexplained within designs
 
     @classmethod
     def of(
-        cls, offers: OfferData, steady_sales: np.ndarray, controls: np.ndarray, instruments: np.ndarray, brand: np.ndarray
+        cls,
+        offers: OfferData,
+        steady_sales: np.ndarray,
+        controls: np.ndarray,
+        instruments: np.ndarray,
+        brand: np.ndarray,
     ) -> Self:
         """Each spell and each set has a fixed effect. `controls` [M, K] are the attributes that change."""
         used = np.flatnonzero(~np.isnan(offers.log_price) & (steady_sales > 0))
@@ -51,13 +58,26 @@ class PriceEffect:
         if np.mean(fitted**2) < 1e-12:
             return cls(within, None, 0.0 if instruments.size else None, offers.log_price)
         first_stage = _estimate(price, fitted, fitted, clusters)
-        f, explained = (first_stage.slope / first_stage.error) ** 2 / instruments.shape[1], offers.log_price.copy()
-        explained[used] -= (f >= constants.STRONG_INSTRUMENTS) * (price - fitted) / weight**0.5
-        return cls(within, _estimate(odds, price, fitted, clusters), f, explained)
+        f, explained = (
+            (first_stage.slope / first_stage.error) ** 2 / instruments.shape[1],
+            offers.log_price.copy(),
+        )
+        effect = cls(within, _estimate(odds, price, fitted, clusters), f, explained)
+        explained[used] -= effect.is_instrumented * (price - fitted) / weight**0.5
+        return effect
+
+    @property
+    def instruments_are(self) -> str | None:
+        """An estimate under which dearer sells more shows that the instruments move demand too."""
+        if self.first_stage_f is None:
+            return None
+        if self.instrumented is None or self.first_stage_f < constants.STRONG_INSTRUMENTS:
+            return "weak"
+        return "strong" if self.instrumented.slope < 0 else "invalid"
 
     @property
     def is_instrumented(self) -> bool:
-        return (self.first_stage_f or 0) >= constants.STRONG_INSTRUMENTS
+        return self.instruments_are == "strong"
 
     def posterior(self, prior: Slope) -> Slope:
         """Join the best estimate to the prior. One under which dearer sells more shows only that it is biased."""
@@ -102,7 +122,9 @@ def _projected(values: np.ndarray, onto: np.ndarray) -> np.ndarray:
     return onto @ np.linalg.lstsq(onto, values, rcond=1e-7)[0]
 
 
-def _estimate(outcome: np.ndarray, cause: np.ndarray, instrument: np.ndarray, clusters: list[np.ndarray]) -> Estimate:
+def _estimate(
+    outcome: np.ndarray, cause: np.ndarray, instrument: np.ndarray, clusters: list[np.ndarray]
+) -> Estimate:
     """Return the slope, with the largest of its standard errors over the ways of clustering."""
     slope = instrument @ outcome / (instrument @ cause)
     scores = instrument * (outcome - slope * cause)

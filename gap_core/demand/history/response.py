@@ -22,7 +22,13 @@ class Response(nn.Module):
     """
 
     def __init__(
-        self, usual: Tensor, shared: Tensor, by_design: Tensor, by_region: Tensor, pairs: Tensor, part_periods: Tensor
+        self,
+        usual: Tensor,
+        shared: Tensor,
+        by_design: Tensor,
+        by_region: Tensor,
+        pairs: Tensor,
+        part_periods: Tensor,
     ) -> None:
         super().__init__()
         # The last row of `usual` and `by_design` serves designs that have no record.
@@ -48,10 +54,19 @@ class Response(nn.Module):
     def utilities(self, offers: OfferData) -> np.ndarray:
         return self(*self._inputs(offers)).double().cpu().numpy()
 
-    def forward(self, terms: Tensor, products: Tensor, design: Tensor, region: Tensor, ends: Tensor) -> Tensor:
+    def price_slopes(self, offers: OfferData) -> np.ndarray:
+        """Return the slope in log price [M] of each offer's design and region, at the usual price and conditions."""
+        slopes = (self.shared + self.by_design)[:, 0].cpu().numpy()
+        return slopes[offers.design] + self.by_region.cpu().numpy()[offers.region]
+
+    def forward(
+        self, terms: Tensor, products: Tensor, design: Tensor, region: Tensor, ends: Tensor
+    ) -> Tensor:
         slopes = (self.shared + self.by_design).index_select(0, design)
         of_region = terms[:, 0] * self.by_region.index_select(0, region)
-        return (terms * slopes).sum(1) + of_region + products @ self.pairs.flatten() + ends @ self.part_periods
+        return (
+            (terms * slopes).sum(1) + of_region + products @ self.pairs.flatten() + ends @ self.part_periods
+        )
 
     def _inputs(self, offers: OfferData) -> tuple[Tensor, ...]:
         design = torch.as_tensor(offers.design % len(self.usual), device=self.usual.device).long()
@@ -70,12 +85,13 @@ class Response(nn.Module):
         inputs, regions = self._inputs(offers), len(np.unique(offers.region))
         most = constants.PURCHASES_PER_OFFER * offers.set_offers / regions**0.5
         counted = np.minimum(1, most / offers.set_sales.clip(1e-9))
-        sales, set_sales = (self.usual.new_tensor(each * counted) for each in (offers.sales, offers.set_sales))
+        sales, set_sales = (
+            self.usual.new_tensor(each * counted) for each in (offers.sales, offers.set_sales)
+        )
         sets, spell = (inputs[2].new_tensor(each) for each in (numbered(offers.choice_set), offers.spell))
         design_spreads = torch.full_like(self.shared, constants.CONDITION_SPREAD)
         design_spreads[0] = constants.DESIGN_SLOPE_SPREAD
-        # A term that hardly varies needs a large slope, and would take many steps of a common size to reach it.
-        priors = {
+        priors: dict[Tensor, Tensor | float] = {
             self.shared: constants.SHARED_SPREAD,
             self.by_design: design_spreads,
             self.by_region: constants.REGION_SLOPE_SPREAD,
@@ -88,7 +104,10 @@ class Response(nn.Module):
         for _ in range(constants.RESPONSE_STEPS):
             weights = odds.index_select(0, spell) * self(*inputs).clamp(-30, 30).exp()
             shares = weights / _sums(weights, sets).index_select(0, sets)
-            penalty = sum((values / spread).square().sum() for values, spread in priors.items()) / 2
+            penalty = (
+                torch.cat([(values / spread).flatten() for values, spread in priors.items()]).square().sum()
+                / 2
+            )
             descend(optimizer, loss := penalty - sales @ shares.clamp(min=1e-30).log(), scheduler)
             # The constants have a closed form given the slopes, so they need no gradient.
             odds = odds * sold / (_sums(shares.detach() * set_sales, spell) + PSEUDO_PURCHASES / regions)
