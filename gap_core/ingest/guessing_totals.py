@@ -48,7 +48,7 @@ def guess_totals(
     keys = {"design_id": key, "quantity": counts[0], "period": keys.get("period") or columns.period()}
     keys["region"] = columns.region(keys["period"])
     listed_names = designs.names if designs else []
-    prices = (name for name in named_for("price", columns.free) if columns.is_real(name))
+    prices = (name for name in named_for("price", columns.free) if holds_amounts(table.column(name)))
     keys["price"] = next(prices, None) or next(iter(named_for("price", listed_names)), None)
     costs = [name for name in (*columns.free, *listed_names) if _COST.fullmatch(spoken(name))]
     keys["cost"] = costs[0] if costs and keys["price"] else None
@@ -115,12 +115,12 @@ def _counts(table: Source) -> list[str]:
     """Return the columns that may count sales, likeliest first. Fractions are more often money than units."""
     found = {}
     for name, column in table.preview(named_as_count(table.names)).items():
-        with suppress(InputError):
+        if _MONEY.search(name.casefold()) or not holds_amounts(column) or column.holds_dates:
+            continue
+        try:
             values, unit = column.amounts()
-            if (
-                np.nanmax(values, initial=0) > 0
-                and not is_currency(unit)
-                and not _MONEY.search(name.casefold())
-            ):
-                found[name] = bool((values % 1 > 0).any())
+        except InputError:
+            values, unit = np.ones(1), ""  # Reading it in full will name the cell at fault.
+        if np.nanmax(values, initial=0) > 0 and not is_currency(unit):
+            found[name] = bool((values % 1 > 0).any())
     return sorted(found, key=found.__getitem__)

@@ -1,6 +1,7 @@
 """Which columns of a sales table are its times, its places, its conditions and its designs' attributes."""
 
 import re
+from calendar import month_abbr, month_name
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from gap_core.errors import InputError
+from gap_core.ingest.amounts import holds_amounts
 from gap_core.ingest.guessing import named_as_region, named_for, usable
 from gap_core.ingest.keys import Keys, joint_codes
 from gap_core.ingest.leaks import explained
@@ -21,11 +23,12 @@ from gap_core.io.text import listed, spoken
 _OUTCOME = re.compile(
     r"\b(revenue|turnover|sales|sold|share|rank|profit|margin|stock|inventory|orders|returns|umsatz"
     r"|ytd|yoy|growth|change|cumulative|forecast)\b|\b(total|sum|average|avg|units|value|amount)( \d+)?$"
+    rf"|^(q [1-4]|{'|'.join([*month_name[1:], *month_abbr[1:]]).lower()})$"
 )
 # For each role, the names that are plausible and those that are doubtful.
 CIRCUMSTANCES = {
     "potential_buyers": (
-        r"\b(potential|households|market size)\b",
+        r"\b(potential (buyers|customers)|households|market (size|potential))\b",
         r"\b(population|traffic|footfall|visitors)\b",
     ),
     "instruments": (
@@ -128,9 +131,12 @@ class SalesColumns:
         return False
 
     def _follows(self, name: str) -> bool:
-        """Return whether the design explains most of a column."""
+        """Return whether the design explains most of a column. One with a faulty cell counts, so that it is named."""
         if not (typed := self._typed.get(name)):
-            return False
+            column = self._table.column(name) if name in self._typed else None
+            return bool(
+                column and holds_amounts(column) and explained(column.codes, self._design, True) >= _FIXED
+            )
         known = typed.values == typed.values if self.is_real(name) else typed.values >= 0
         strength = explained(typed.values[known], self._design[known], self.is_real(name))
         return strength >= _FIXED or self._is_fixed(name, self._design)

@@ -101,15 +101,11 @@ def _copies(sales: Source, rows: SalesRows, roles: Assignment, notes: Notes) -> 
     offer, none = rows.lineups.taken, np.zeros(sales.rows, bool)
     if len(rows.lineups.design) == sales.rows:
         return none
-    names = [
-        *roles.buyer_attributes,
-        *roles.in_purchases,
-        *(roles.design_attributes if rows.catalogue.flat else ()),
-    ]
-    # A column in which every row differs only numbers the rows.
-    columns = [
-        codes for codes in sales.each(names, lambda column: column.codes) if codes.max() + 1 < sales.rows
-    ]
+    names = [*roles.in_purchases, *(roles.design_attributes if rows.catalogue.flat else ())]
+    columns = [column.codes for column in sales.read(names)]
+    # A column with no role in which every row differs only numbers the rows.
+    others = sales.each(roles.buyer_attributes, lambda column: column.codes)
+    columns += [codes for codes in others if codes.max() + 1 < sales.rows]
     alike = joint_codes([offer, *columns])
     same = joint_codes([alike, rows.quantity])
     sizes, sold = np.bincount(same), rows.quantity != 0

@@ -30,6 +30,7 @@ def find_subtotals(sales: Source, quantity: np.ndarray, roles: Assignment, notes
     kinds = [_kinds(columns) for columns in dimensions]
     found, sold = np.zeros(sales.rows, bool), np.nan_to_num(quantity)
     plain = ~np.any([kind >= 0 for kind in kinds[: len(keys)] if kind.min() < 0], axis=0)
+    brand = [sales.column(name).codes for name in [sales.find(roles.brand or "")] if name]
     totals, doubtful = [], []
     for columns, kind in zip(dimensions, kinds, strict=True):
         if kind.max() < 0 or kind.min() >= 0:
@@ -39,8 +40,14 @@ def find_subtotals(sales: Source, quantity: np.ndarray, roles: Assignment, notes
         cell = joint_codes([np.zeros(sales.rows, int), *others])
         for each in np.unique(kind[kind >= 0]):
             rows = kind == each
-            rest = sold[plain & (kind < 0) & np.isin(cell, cell[rows])].sum()
-            if sold[rows].sum() >= _LEAST_COVERED * rest and (rest > 0 or (is_key and each == 0)):
+            held = sold[rows].sum()
+            rest, of_brands = (
+                sold[plain & (kind < 0) & np.isin(by, by[rows])].sum()
+                for by in (cell, joint_codes([cell, *brand]))
+            )
+            # An export may give subtotals only to the brands that have several designs.
+            adds_up = held >= _LEAST_COVERED * rest or np.isclose(held, of_brands, rtol=1e-3)
+            if adds_up and (rest > 0 or (is_key and each == 0)):
                 found |= rows
                 totals.append(_label(columns, int(rows.argmax())))
             elif is_key:

@@ -9,7 +9,7 @@ from gap_core.data.tables import thinned
 
 _MOST_ROWS = 200_000
 _SHUFFLES = 30
-_LEAST_DEVIATIONS = 6  # above the shuffles' mean; chance gives that in fewer than one column in 10,000
+_LEAST_DEVIATIONS = 6  # above the shuffles' mean, which mere scatter all but never reaches
 _FEWEST_ODD_ROWS = 5  # fewer may be slips of the pen
 
 

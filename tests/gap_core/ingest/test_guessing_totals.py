@@ -7,8 +7,9 @@ import pytest
 import xlsxwriter
 
 from gap_core.config.market_file import read_market_file
+from gap_core.errors import InputError
 from gap_core.ingest.draft import draft_market
-from tests.samples import drafted, names, offers_of, sample_sales
+from tests.samples import drafted, names, offers_of, sample_sales, with_cell
 
 SALES = sample_sales()
 ROW, UNITS = pl.int_range(pl.len()), pl.col("units")
@@ -33,6 +34,12 @@ def test_a_long_table(tmp_path):
     )
     assert names(market.designs) == ["make", "price", "litres"] and names(market.buyers) == ["country"]
     assert '# conditions = ["promo", "discount"]' in spec.path.read_text()
+
+
+@pytest.mark.parametrize("name", ["price", "litres", "units"])
+def test_a_faulty_cell_is_named_and_its_column_not_dropped(tmp_path, name):
+    with pytest.raises(InputError, match=f"row 5, column '{name}'"):
+        drafted(tmp_path, with_cell(SALES, name, 3, "inf"))
 
 
 def test_the_quantity_can_be_named(tmp_path):

@@ -100,3 +100,12 @@ def test_the_price_paid_and_a_condition_beside_a_designs_table():
         (B, DESIGNS["price"][1] + 2020)
     ]
     assert names(market.buyers) == ["age", "store"]
+
+
+def test_a_designs_table_by_region_says_where_each_is_sold():
+    sold = (MODEL != A) | (pl.col("store") == 7)
+    designs = DESIGNS.join(pl.DataFrame({"store": [7, 12, 100, 999]}), how="cross").filter(sold)
+    designs = designs.with_columns(price=PRICE + pl.col("store"))
+    market = market_of(PURCHASES.filter(sold, MODEL != B), designs, region="store", price="price")
+    expected = designs.filter(pl.col("store") < 999).sort("store", "model")
+    assert offers_of(market).select("model", "price").rows() == expected.select("model", "price").rows()

@@ -129,6 +129,11 @@ def test_subtotals_are_left_out(column, label, by):
     assert same_offers(market) and "Left out as totals" in noted(market)
 
 
+def test_a_subtotal_of_one_brand_is_left_out():
+    fiat = SALES.filter(make="Fiat").group_by("year", "country", "make").agg(UNITS.sum())
+    assert same_offers(totals(stacked(SALES, fiat.with_columns(model=pl.lit("Subtotal"))), brand="make"))
+
+
 def test_a_design_named_total_stays():
     market = totals(SALES.with_columns(pl.col("model").replace(A, "Colgate Total")))
     assert market.purchase_count() == SALES["units"].sum() and "'Colgate Total'" in noted(market)
