@@ -126,7 +126,7 @@ class Calibration:
                     designs, lambda each: Mixture(each, log_exposure).typed(population)
                 )
 
-        appeal, left_out = fit.finish(designs.constants - fit.trust * openings)
+        appeal, left_out = fit.finish(designs.constants - fit.trust * openings, data.launched)
         valuer = DesignValuer(
             data.layout,
             self.price,

@@ -80,17 +80,20 @@ class AppealFit:
             spread * (1 - hazard * (cut + hazard)).clamp(min=0).sqrt()
         )
 
-    def finish(self, utility: Tensor) -> tuple[Appeal, Tensor]:
-        """Condition the process on constants with no price effect. Return it, and what the others predict for each."""
+    def finish(self, utility: Tensor, launched: Tensor) -> tuple[Appeal, Tensor]:
+        """Condition the process on constants with no price effect.
+
+        Return it, and what other designs predict for each. For one that was `launched` [D] after the first period,
+        they are only those that came before it.
+        """
         utility = expected = utility.double()
         warped = self.warp(utility)
         # A design's own luck must not set its weight, or unlucky ones would count for less. The second pass
         # therefore weighs each design by the sales that the others predict for it.
         for _ in range(2):
             purchases = self.purchases * (expected - utility).exp().clamp(*constants.REWEIGHTING_LIMITS)
-            factor = torch.linalg.cholesky(
-                self._covariance(slice(None), expected, purchases, price_unknown=False)
-            )
+            covariance = self._covariance(slice(None), expected, purchases, price_unknown=False)
+            factor = torch.linalg.cholesky(covariance)
             inverse = torch.linalg.solve_triangular(factor, torch.eye(len(factor)).to(factor), upper=False)
             coefficients, precisions = inverse.T @ (inverse @ warped), (inverse**2).sum(0)
             expected = self.warp.inverse(warped - coefficients / precisions)
@@ -109,6 +112,9 @@ class AppealFit:
             inverse.contiguous(),
             widening,
         )
+        if launched.any():
+            foreseen = self.warp.inverse(_from_earlier(covariance, warped, launched))
+            expected = torch.where(launched > 0, foreseen, expected)
         return appeal, expected.float()
 
     def _tune(self, rows: Tensor) -> None:
@@ -144,6 +150,14 @@ class AppealFit:
         noise = self.kernel.noise + slope**2 / purchases[rows] + 1e-6
         effect = ELASTICITY_SPREAD * self.premiums[rows] * slope
         return self.kernel(points, points) + torch.diag(noise) + price_unknown * effect[:, None] * effect
+
+
+def _from_earlier(covariance: Tensor, values: Tensor, times: Tensor) -> Tensor:
+    """Predict each value from those with earlier times. The Cholesky factor in that order holds all the predictions."""
+    order = times.argsort(stable=True)
+    factor = torch.linalg.cholesky(covariance[order][:, order])
+    innovations = torch.linalg.solve_triangular(factor, values[order, None], upper=False)[:, 0]
+    return ((factor * (times[order] < times[order, None])) @ innovations)[order.argsort()]
 
 
 def _typical_length(vectors: Tensor) -> Tensor:

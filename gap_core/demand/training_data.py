@@ -78,6 +78,16 @@ class TrainingData:
         return np.flatnonzero(self.choices.is_purchase)
 
     @property
+    def launched(self) -> Tensor:
+        """The period [D] in which a history first offers each design, counting from zero."""
+        first = np.zeros(len(self.designs), int)
+        if self.history:
+            offers = self.history.offers
+            designs, rows = np.unique(offers.design, return_index=True)
+            first[designs] = offers.period[rows] - offers.period[0]
+        return torch.as_tensor(first, device=self.designs.device)
+
+    @property
     def brands(self) -> np.ndarray:
         """Numbers each design's brand [D]. A design with none is a brand of its own."""
         own = torch.eye(len(self.designs), device=self.designs.device) / 2

@@ -30,7 +30,6 @@ RESPONSE = schema(
 NEIGHBOURHOOD = schema(
     Neighbourhood,
     axes=("axes", TENSOR),
-    places=("places", TENSOR),
     brand_axes=("brand_axes", TENSOR),
     brands=("brands", TENSOR),
     scales=("share_scales", TENSOR),
@@ -41,6 +40,7 @@ LAUNCHES = schema(
     low=("least_terms", TENSOR),
     high=("greatest_terms", TENSOR),
     coefficients=("coefficients", TENSOR),
+    foreseen=("foreseen_appeal", TENSOR),
     intercept=("intercept", NUMBER),
     widening=("interval_widening", NUMBER),
     shared_error=("shared_error", NUMBER),

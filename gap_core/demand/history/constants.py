@@ -91,3 +91,4 @@ MOST_LAUNCHES = 4000
 SPREAD_DESIGNS = 10
 # Errors that are left out by design still flatter a little, as a real launch comes after all that is known.
 LAUNCH_OPTIMISM = 1.0
+LEAN = 1.0

@@ -11,7 +11,7 @@ from gap_core.data.groups import group_leaders, group_means
 from gap_core.demand.constants import COVERAGE, INTERVAL_Z
 from gap_core.demand.history import constants
 from gap_core.demand.history.launches import Launches, Neighbourhood
-from gap_core.demand.history.offers import OfferData
+from gap_core.demand.history.offers import OfferData, by_period
 from gap_core.demand.history.record import Record
 from gap_core.demand.price import PricedDesigns
 
@@ -19,6 +19,7 @@ from gap_core.demand.price import PricedDesigns
 class ByAttributes(NamedTuple):
     """What the model makes of the D designs from their attributes, without seeing each one's own sales."""
 
+    attributes: Tensor
     appeal: Tensor
     spread: float  # typical
     price_slope: float
@@ -49,10 +50,14 @@ def fit_launches(
     # Incumbents get a level of their own, unless there is nothing else to learn the level from.
     incumbent = ~sample.is_launch & sample.is_launch.any()
     terms = np.column_stack([(sample.terms - centre) / scale, incumbent, np.ones(len(incumbent))])
+    lean = constants.LEAN * sample.terms[:, 0]
+    sample = sample._replace(surprise=sample.surprise - lean)
     errors = {each: _left_out_errors(terms, sample, each) for each in constants.LAUNCH_PRECISIONS}
     precision = min(errors, key=lambda each: np.abs(errors[each]) @ sample.weight)
     *slopes, _, level = _student_ridge(terms, sample.surprise, sample.weight, precision)
     coefficients, designs = slopes / scale, len(np.unique(sample.design))
+    level -= centre @ coefficients
+    coefficients[0] += constants.LEAN
 
     measured = (
         _quantile(np.abs(errors[precision]), sample.weight, COVERAGE) / INTERVAL_Z / by_attributes.spread
@@ -61,14 +66,15 @@ def fit_launches(
         (designs * measured**2 + constants.SPREAD_DESIGNS) / (designs + constants.SPREAD_DESIGNS)
     ) ** 0.5
     low, high, coefficient = map(
-        neighbourhood.places.new_tensor, (sample.terms.min(0), sample.terms.max(0), coefficients)
+        neighbourhood.axes.new_tensor, (sample.terms.min(0), sample.terms.max(0), coefficients)
     )
     launches = Launches(
         neighbourhood,
         low,
         high,
         coefficient,
-        float(level - centre @ coefficients),
+        by_attributes.appeal,
+        float(level),
         constants.LAUNCH_OPTIMISM * widening,
         _shared_part(errors[precision], sample.design),
     )
@@ -101,10 +107,12 @@ def _entries(
     log_shares = np.where(is_launch, log_shares[rows], np.log(record.usual_shares[rows]))
     attributes, premiums = versions(rows)
     own, appeal = premiums.new_tensor(design).long(), by_attributes.appeal[design]
-    parts, order = [], []
-    for period, standing in enumerate(record.standings()):
+    parts, order, then = [], [], by_attributes.attributes.clone()
+    for period, (standing, offered) in enumerate(zip(record.standings(), by_period(offers.period), strict=True)):
         if len(chosen := np.flatnonzero(before == period)):
-            rivals = neighbourhood.rivals(standing).in_regions(own.new_tensor(region[chosen, None]))
+            on_sale, firsts = np.unique(offers.design[offered], return_index=True)
+            then[on_sale] = versions(offered.start + firsts).attributes
+            rivals = neighbourhood.rivals(standing, then).in_regions(own.new_tensor(region[chosen, None]))
             leaving = premiums.new_tensor(_absent(offers, offers.choice_set[rows[chosen]], record.designs))
             parts.append(
                 neighbourhood(attributes[chosen], appeal[chosen], rivals, leaving, own[chosen])[:, 0]

@@ -86,7 +86,7 @@ class HistoryFit:
             self.record,
             np.log(self.drift.shares) - self.response.utilities(at_any_price),
             lambda rows: calibration.price(self.history.versions(rows)),
-            ByAttributes(left_out, float(new.spread.median()), float(pooled.price_elasticity)),
+            ByAttributes(calibration.priced.attributes, left_out, float(new.spread.median()), float(pooled.price_elasticity)),
         )
         slopes = torch.as_tensor(self._slopes(slope)).to(new.constants)
         demand = HistoryDemand(pooled, self.record, self.response, launches, slopes, self.growth.mean)
@@ -101,7 +101,7 @@ class HistoryFit:
         axes = axes / (attributes @ axes).var(0).sum().sqrt().clamp(min=1e-6)
         brand_axes = torch.cat([every, calibration.price.regressions.mean[None]])[:, data.brand_columns]
         brands = data.designs[:, data.brand_columns].nan_to_num()
-        return Neighbourhood(axes, attributes @ axes, brand_axes, brands, scales)
+        return Neighbourhood(axes, brand_axes, brands, scales)
 
     def _slopes(self, slope: Slope) -> np.ndarray:
         """Designs differ in their slopes only where prices move enough, for reasons of their own, to show it."""

@@ -19,33 +19,32 @@ class Rivals(NamedTuple):
     past_sales: Tensor
     past_presence: Tensor
     elsewhere: Tensor  # [D]: each design's part of its brand's sales, in the regions where it is on sale
+    places: Tensor  # [D, k]: of the designs as they were then
 
     def in_regions(self, regions: Tensor) -> Self:
-        return type(self)(
-            self.sales[regions], self.past_sales[regions], self.past_presence[regions], self.elsewhere
-        )
+        return self._replace(sales=self.sales[regions], past_sales=self.past_sales[regions], past_presence=self.past_presence[regions])
 
 
 class Neighbourhood(nn.Module):
     """Describes a newcomer by the sales of its brand, of the designs near it, and of those that are both."""
 
     def __init__(
-        self, axes: Tensor, places: Tensor, brand_axes: Tensor, brands: Tensor, scales: Tensor
+        self, axes: Tensor, brand_axes: Tensor, brands: Tensor, scales: Tensor
     ) -> None:
         super().__init__()
-        self.axes, self.places = nn.Buffer(axes), nn.Buffer(places)  # [W, k] and [D, k]
+        self.axes = nn.Buffer(axes)  # [W, k]: from centred attributes to a place
         self.brand_axes = nn.Buffer(
             brand_axes
         )  # [W + 1, brands]: from centred attributes and a one to one-hot
         self.brands = nn.Buffer(brands)  # [D, brands]
         self.scales = nn.Buffer(scales)  # [D]: what turns a design's share into its appeal, over the average
 
-    def rivals(self, standing: Standing) -> Rivals:
+    def rivals(self, standing: Standing, attributes: Tensor) -> Rivals:
         _, sales, past_sales, presence = map(self.scales.new_tensor, standing)
         sales, on_sale = sales * self.scales, sales > 0
         parts = sales / (sales @ self.brands @ self.brands.T).clamp(min=1e-12) * self.brands.any(1)
         elsewhere = parts.sum(0) / on_sale.sum(0).clamp(min=1)
-        return Rivals(sales, past_sales * self.scales, presence, elsewhere)
+        return Rivals(sales, past_sales * self.scales, presence, elsewhere, attributes @ self.axes)
 
     def forward(
         self, attributes: Tensor, appeal: Tensor, rivals: Rivals, leaving: Tensor | None, own: Tensor | None
@@ -57,9 +56,9 @@ class Neighbourhood(nn.Module):
         """
         places, appeal = attributes @ self.axes, (appeal + self.scales.log().mean())[:, None]
         is_own = (own if own is not None else places.new_full([1], -1))[:, None] == torch.arange(
-            len(self.places), device=places.device
+            len(self.scales), device=places.device
         )
-        apart = squared_distances(places, self.places)
+        apart = squared_distances(places, rivals.places)
         near, wide = (
             (-reach * apart).clamp(min=-30).exp() * ~is_own for reach in (constants.NEAR, constants.WIDE)
         )
@@ -113,6 +112,7 @@ class Launches(nn.Module):
         low: Tensor,
         high: Tensor,
         coefficients: Tensor,
+        foreseen: Tensor,
         intercept: float,
         widening: float,
         shared_error: float,
@@ -124,6 +124,7 @@ class Launches(nn.Module):
             nn.Buffer(high),
         )  # No term is carried on beyond the launches seen.
         self.coefficients, self.intercept = nn.Buffer(coefficients), number_buffer(intercept)
+        self.foreseen = nn.Buffer(foreseen)  # [D]: each design's appeal by attributes, before its own sales
         self.widening = number_buffer(
             widening
         )  # the spread of its errors in a region, over that by attributes alone
@@ -140,11 +141,13 @@ class Launches(nn.Module):
         own: Tensor | None = None,
     ) -> Tensor:
         """Return what each region adds [n, R] to the newcomers' `appeal`."""
-        features = self.neighbourhood(attributes, appeal, rivals, leaving, own)
+        # A known design's own sales have shaped its appeal, and would count twice beside its record elsewhere.
+        unseen = appeal if own is None else torch.where(own < 0, appeal, self.foreseen[own])
+        features = self.neighbourhood(attributes, unseen, rivals, leaving, own)
         places, count = attributes @ self.neighbourhood.axes, features.shape[2]
         of_places = places.clamp(self.low[count:], self.high[count:]) @ self.coefficients[count:]
         of_features = features.clamp(self.low[:count], self.high[:count]) @ self.coefficients[:count]
-        return of_features + of_places[:, None] + self.intercept
+        return of_features + (of_places + unseen - appeal)[:, None] + self.intercept
 
     def spread_factor(self, region_weights: np.ndarray) -> float:
         """Errors in several regions partly cancel."""

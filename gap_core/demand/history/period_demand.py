@@ -32,7 +32,7 @@ class PeriodDemand(nn.Module):
         self.pooled, self.launches, self.offer_response = pooled, launches, response
         fitted, neighbourhood = pooled.existing(), launches.neighbourhood
         every = torch.arange(len(fitted), device=fitted.constants.device)
-        self.rivals = neighbourhood.rivals(standing).in_regions(every.new_tensor(scene.regions))
+        self.rivals = neighbourhood.rivals(standing, pooled.valuer.price(scene.designs).attributes).in_regions(every.new_tensor(scene.regions))
         self.leaving: Tensor | None = None
         self.spread_factor = launches.spread_factor(scene.region_weights)
         shares = fitted.constants.new_tensor(
@@ -86,7 +86,7 @@ class PeriodDemand(nn.Module):
         new = self.pooled.value_by_attributes(designs)
         attributes = self.pooled.valuer.price(designs).attributes
         regional = self.launches(attributes, new.constants, self.rivals, leaving, own)
-        return self._widened(_with_regions(new, regional))
+        return replace(_with_regions(new, regional), spread=new.spread * self.launches.widening)
 
     def succeeding(self, leaving: Tensor) -> Self:
         later = copy(self)
