@@ -78,6 +78,14 @@ def with_periods(market, launches=False):
     )
 
 
+def with_economics(study, *, margin=None, cost=None, **fields):
+    """The same fitted study with a margin or each design's cost, and with other fields of its market."""
+    fitted = study.fitted
+    roles = replace(fitted.roles, margin=margin, cost=None if cost is None else "build_cost")
+    designs = fitted.designs if cost is None else replace(fitted.designs, cost=cost)
+    return replace(study, fitted=replace(fitted, roles=roles, designs=designs, **fields))
+
+
 def training_data(market):
     split = make_split(market, "all")
     return TrainingData.of(market, split, Encoders.fit(market, split), torch.device("cpu"))

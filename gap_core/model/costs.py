@@ -91,8 +91,8 @@ class ImpliedPrices:
     def features(self, designs: Tensor) -> Tensor:
         """The price is hidden first, so that it cannot come back through a value that is filled in."""
         if designs.isnan().any():
-            designs = self.model.feasibility.complete(designs.masked_fill(self._is_price, torch.nan))
-        return designs.masked_fill(self._is_price, 0).double()
+            designs = self.model.feasibility.complete(designs.masked_fill(self.is_price, torch.nan))
+        return designs.masked_fill(self.is_price, 0).double()
 
     @cached_property
     def existing(self) -> Tensor:
@@ -124,7 +124,7 @@ class ImpliedPrices:
         return directions
 
     @cached_property
-    def _is_price(self) -> Tensor:
+    def is_price(self) -> Tensor:
         return self.model.layout.owner == self.model.encoders.designs.positions[self.roles.price or ""]
 
 
@@ -213,12 +213,13 @@ class Costs:
         return self.implied.preferably_on_sale(costed)
 
     @cached_property
-    def _log_ratios(self) -> Tensor:
-        return (self.known / self.implied.prices)[self._rows].clamp(min=NEXT_TO_NOTHING).log()
+    def _log_costs(self) -> Tensor:
+        return self.known.maximum(NEXT_TO_NOTHING * self.implied.prices)[self._rows].log()
 
     @cached_property
     def _ratio(self) -> Ridge:
-        features, values, implied = self.implied.existing[self._rows], self._log_ratios, self.implied
+        implied, features = self.implied, self.implied.existing[self._rows]
+        values = self._log_costs - implied.ridge(features)
         ratio = Ridge.fit(features, values, torch.zeros_like(implied.directions))
         # An improvement under `[better]` must not come out cheaper.
         is_wrong = (ratio.slopes + implied.ridge.slopes) * implied.directions < 0
@@ -237,5 +238,5 @@ class Costs:
         implied, prices = self.implied, self.implied.prices[self._rows]
         log_implied = implied.ridge(implied.existing).masked_scatter(implied.rows, implied.ridge.left_out)
         estimates = self._with_quality(log_implied[self._rows], self._ratio.left_out, prices)
-        errors = (estimates / prices).log() - self._log_ratios
+        errors = estimates.log() - self._log_costs
         return (errors.square().sum() + PRIOR_DESIGNS * PRIOR_ERROR**2) / (len(errors) - 1 + PRIOR_DESIGNS)

@@ -70,5 +70,7 @@ SAMPLED_FROM_PAIRS, PAIR_BUYERS = 1_000_000, 8192
 WORTH_DESIGNS, WORTH_BUYERS = 32, 4096
 # A category is told of by its best-selling levels, as the rest have too few designs to judge by.
 WORTH_LEVELS = 12
+# Where a smaller part of the designs stay buildable, the attribute does not vary alone, so no data shows its worth.
+MOSTLY_BUILDABLE = 0.5
 # Newton's method needs few steps, since a log share is nearly straight in the log price.
 WORTH_STEPS = 4

@@ -1,17 +1,20 @@
 """The answers about prices as plain text."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
+from gap_core.planning.pricing import Pricing
 from gap_core.planning.prose import aligned, amount_text, amounts_text, figure_name, heading, share_text
 from gap_core.planning.volume import NOTHING, OTHERS
-
-if TYPE_CHECKING:
-    from gap_core.planning.pricing import Pricing
+from gap_core.planning.worth import TOO_FAR, UNCLEAR
 
 _SHOWN_ROWS, _SHOWN_RIVALS, _CURVE_STEP = 40, 3, 2
+_READINGS = {
+    UNCLEAR: "the data does not show whether buyers want this change or not.",
+    TOO_FAR: "no real design differs so in this alone, or in price by so much. Do not rely on the amount.",
+}
 
 
 def _price(value: float) -> str:
@@ -37,7 +40,7 @@ def _near_best(row: Mapping[str, Any]) -> str:
     return low if low == high else f"{low} to {high}"
 
 
-def pricing_text(pricing: "Pricing") -> str:
+def pricing_text(pricing: Pricing) -> str:
     totals, profit = pricing.totals, figure_name(pricing.totals, "profit", "_before") or ""
     rows = [
         [
@@ -54,7 +57,7 @@ def pricing_text(pricing: "Pricing") -> str:
     )
     lines += ["* The edge of the prices that the data supports."] * any("*" in row[4] for row in rows)
     if len(rows) == 1:
-        lines += ["", *_curve_lines(pricing.curve)]
+        lines += ["", *_curve_lines(pricing.curve, pricing.prices.row(0, named=True))]
     lines += [
         "",
         f"{heading(profit)} for {pricing.brand or rows[0][0]}: {amount_text(totals[f'{profit}_before'])} at today's "
@@ -64,16 +67,20 @@ def pricing_text(pricing: "Pricing") -> str:
     return "\n".join([*lines, "", *pricing.notes])
 
 
-def _curve_lines(curve: pl.DataFrame) -> list[str]:
-    units, profit, total = (
-        figure_name(curve.columns, each) or "" for each in ("units", "profit", "brand_profit")
-    )
-    shown = sorted({*range(0, curve.height, _CURVE_STEP), curve.height - 1, curve[total].arg_max() or 0})
+def _curve_lines(curve: pl.DataFrame, design: Mapping[str, Any]) -> list[str]:
+    names = [figure_name(curve.columns, each) or "" for each in ("units", "profit", "brand_gain")]
+    marks = {
+        design["supported_price"]: " (edge)" if design["limit"] else " (best)",
+        design["price"]: " (today)",
+    }
     rows = [
-        [_price(row["price"]), *(amounts_text(row, name) for name in (units, profit, total))]
-        for row in curve[shown].to_dicts()
+        [_price(row["price"]) + marks.get(row["price"], ""), *(amounts_text(row, name) for name in names)]
+        for place, row in enumerate(curve.to_dicts())
+        if place % _CURVE_STEP == 0 or place == curve.height - 1 or row["price"] in marks
     ]
-    return aligned([["Price", f"{heading(units)} (80% interval)", "Its profit", "Its brand's profit"], *rows])
+    return aligned(
+        [["Price", f"{heading(names[0])} (80% interval)", "Its profit", "Its brand's gain"], *rows]
+    )
 
 
 def worth_text(table: pl.DataFrame) -> str:
@@ -88,7 +95,10 @@ def worth_text(table: pl.DataFrame) -> str:
         for row in table.to_dicts()
     ]
     lines = aligned([["Attribute", "Change", "Worth (80% interval)", "Reading", "The market charges"], *rows])
-    return "\n".join([*lines, "", "Worth is the rise in price that would leave a design's share as it was."])
+    lines += ["", "Worth is the rise in price that would leave a design's share as it was."]
+    return "\n".join(
+        lines + [f"'{name}': {words}" for name, words in _READINGS.items() if name in table["reading"]]
+    )
 
 
 def elasticities_text(table: pl.DataFrame) -> str:

@@ -205,12 +205,18 @@ def _curve(firm: _Firm, scale: Scale) -> pl.DataFrame:
     )
     volume, brand_profit = firm.curves
     units = Outcomes.of(volume[:, 0], volume * (drawn[0] / expected[0]).nan_to_num(1.0))
+    total, rows = (
+        _about(brand_profit, expected[1], drawn[1]),
+        (prices[:, 0] == sampled.prices[places]).nonzero(),
+    )
+    today = rows[:, 0].cpu().numpy().repeat([len(each) for each in firm.trials.values()])
     figures = {
         "units": units,
         "revenue": units * Outcomes.of(prices[:, 0], prices),
         "profit": units
         * Outcomes.of(prices[:, 0] - sampled.costs.cost[places], prices - sampled.drawn.cost[places]),
-        "brand_profit": _about(brand_profit, expected[1], drawn[1]),
+        "brand_profit": total,
+        "brand_gain": total - Outcomes(total.values[today], total.draws[today]),
     }
     columns = {"design": [firm.ids[place] for place in places], "price": prices[:, 0].cpu().numpy()}
     for name, each in figures.items():

@@ -1,6 +1,6 @@
 """A firm's units and profit at other prices, and the prices at which its profit is greatest."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
@@ -49,13 +49,20 @@ class Repricing:
         return Doubts(self.effect.errors(slope[0]), self.appeal_spread[:, None] * appeal, costs)
 
     def best(self, low: Tensor, high: Tensor, slope_error: float = 0.0) -> Tensor:
-        """Return the best prices within these bounds, by Morrow and Skerlos's fixed point of the markups."""
-        portfolio, prices, slopes = self.portfolio, self.prices, (self._slopes + slope_error).clamp(max=-1e-6)
+        """Return the best prices within these bounds. Selling dearly to a few may be a second peak, so try that too."""
+        doubts = replace(self.expected, slope=self.expected.slope + slope_error)
+        peaks = [self._peak(start, low, high, slope_error) for start in (self.prices, high)]
+        return max(peaks, key=lambda prices: float(self.profits(prices, doubts).sum()))
+
+    def _peak(self, prices: Tensor, low: Tensor, high: Tensor, slope_error: float) -> Tensor:
+        """Solve the first-order conditions for the markups, again and again, as Morrow and Skerlos do."""
+        portfolio, slopes = self.portfolio, (self._slopes + slope_error).clamp(max=-1e-6)
         for _ in range(PRICE_ROUNDS):
-            chances = portfolio.chances(portfolio.odds * (slopes * self._premium_changes(prices)).exp())
-            responses, at_stake = chances * slopes, chances @ (prices - self.costs.cost)
-            volumes = (portfolio.weight @ chances) * prices / self.effect.per_log_price(prices)
-            markups = ((portfolio.weight * at_stake) @ responses - volumes) / (portfolio.weight @ responses)
+            chances = portfolio.chances((slopes * self._premium_changes(prices)).exp_().mul_(portfolio.odds))
+            volumes, at_stake = portfolio.weight @ chances, chances @ (prices - self.costs.cost)
+            responses = chances.mul_(slopes)
+            gained = volumes * prices / self.effect.per_log_price(prices)
+            markups = ((portfolio.weight * at_stake) @ responses - gained) / (portfolio.weight @ responses)
             last, prices = prices, (self.costs.cost + markups).nan_to_num().clamp(low, high)
             if ((prices - last).abs() <= PRICE_TOLERANCE * last).all():
                 break

@@ -18,6 +18,7 @@ from gap_core.demand.population import spaced_draws
 from gap_core.demand.utility import Valuations
 from gap_core.errors import InputError
 from gap_core.ingest.segments import find_attribute, parse_value
+from gap_core.io.text import listed
 from gap_core.model.costs import ImpliedPrices
 from gap_core.model.fitted_market import FittedMarket
 from gap_core.planning import constants
@@ -45,7 +46,7 @@ class _Change(NamedTuple):
     attribute: str
     words: str
     designs: np.ndarray  # the places of those that are changed; one may be there several times
-    values: np.ndarray  # what each then has
+    values: dict[str, np.ndarray]  # what each then has
     signs: np.ndarray  # -1 where the change is made backwards, to stay within the market's range
 
 
@@ -68,10 +69,12 @@ def willingness_to_pay(fitted: FittedMarket, steps: Mapping[str, Value]) -> pl.D
         _log.warning(
             f"Only the {len(shown)} attributes that matter most are valued, and any that is given a step."
         )
+    if tied := [name for name in valuer.with_the_brand if name in (*shown, *given)]:
+        _log.warning(f"What comes with the brand is valued as part of it: {listed(tied)}.")
     rows = [
         valuer.row(change)
         for each in attributes
-        if each.name in (*shown, *given) and each.name != fitted.roles.price
+        if each.name in (*shown, *given) and each.name not in (fitted.roles.price, *tied)
         for change in valuer.changes(each, given.get(each.name))
     ]
     _log.warning(valuer.effect.note)
@@ -88,6 +91,13 @@ class _Valuer:
         sales = self._sales * eligible
         return spaced_draws(sales, constants.WORTH_DESIGNS) if sales.any() else np.zeros(0, int)
 
+    @cached_property
+    def with_the_brand(self) -> list[str]:
+        """The attributes that each brand has one value of, such as its country."""
+        blocks, roles = self.fitted.model.encoders.designs.blocks, self.fitted.roles
+        branded = (name for name, block in blocks.items() if self.fitted.branded_columns[block.start])
+        return [name for name in branded if name not in (roles.brand, roles.price)]
+
     def changes(self, attribute: Attribute, given: float | None) -> Iterator[_Change]:
         name, values = attribute.name, self.fitted.designs.columns[attribute.name]
         if attribute.kind == "real":
@@ -101,7 +111,7 @@ class _Valuer:
                     for moved in values[designs] + [[step], [-step]]
                 )
                 signs = np.where(forward | ~backward, 1, -1)
-                yield _Change(name, f"{step:+,.10g}", designs, values[designs] + signs * step, signs)
+                yield _Change(name, f"{step:+,.10g}", designs, {name: values[designs] + signs * step}, signs)
             return
         sales = np.bincount(values[values >= 0], self._sales[values >= 0], len(attribute.levels))
         ranked = [code for code in np.argsort(-sales, kind="stable")[: constants.WORTH_LEVELS] if sales[code]]
@@ -113,14 +123,12 @@ class _Valuer:
             return
         reference = int(given if given is not None else 0 if attribute.kind == "binary" else ranked[0])
         designs = self.drawn(values == reference)
+        table, moved = self.fitted.designs, [name, *self.with_the_brand * (name == self.fitted.roles.brand)]
         for code in (each for each in ranked if each != reference):
-            new, old = (
-                spelled(self.fitted.designs.label(name, (values == each).argmax()))
-                for each in (code, reference)
-            )
-            yield _Change(
-                name, f"{new}, not {old}", designs, np.full(len(designs), code), np.ones(len(designs))
-            )
+            example = int((self._sales * (values == code)).argmax())
+            words = f"{spelled(table.label(name, example))}, not {spelled(table.label(name, designs[0]))}"
+            taken = {each: np.full(len(designs), table.columns[each][example]) for each in moved}
+            yield _Change(name, words, designs, taken, np.ones(len(designs)))
 
     def row(self, change: _Change) -> list[Any]:
         model, effect, implied = self.fitted.model, self.effect, self._implied
@@ -128,7 +136,7 @@ class _Valuer:
             self.fitted.designs.take(change.designs),
             torch.as_tensor(change.designs, device=model.device),
         )
-        vectors = model.encode(replace(table, columns={**table.columns, change.attribute: change.values}))
+        vectors = model.encode(replace(table, columns={**table.columns, **change.values}))
         old, new = (model.demand.value_edits(places, each) for each in (model.encode(table), vectors))
         premiums, slopes = self._break_even(places, old, new)
 
@@ -151,9 +159,20 @@ class _Valuer:
         worth = Outcomes.of(money(premiums[:, None])[0], money(draws))
         value, low, high = (float(each[0]) for each in (worth.values, *worth.interval()))
         reading = MORE if low > 0 else LESS if high < 0 else UNCLEAR
-        if reading != UNCLEAR and abs(value) > price_band(self.fitted) * float(prices.mean()):
+        is_large = abs(value) > price_band(self.fitted) * float(prices.mean())
+        if reading != UNCLEAR and (is_large or not self._is_buildable(model.encode(table), vectors)):
             reading = TOO_FAR
-        return [change.attribute, change.words, value, low, high, reading, float(money(charged[:, None]))]
+        # A charge of nothing is computed only to within rounding.
+        charge = round(float(money(charged[:, None])), 4 - int(prices.mean().log10())) + 0.0
+        return [change.attribute, change.words, value, low, high, reading, charge]
+
+    def _is_buildable(self, old: Tensor, new: Tensor) -> bool:
+        """Whether the designs can mostly have this change alone, at whatever price then fits."""
+        judge, is_price = self.fitted.model.feasibility.judge, self._implied.is_price
+        before, after = (
+            int(judge(each.masked_fill(is_price, torch.nan)).feasible.sum()) for each in (old, new)
+        )
+        return after >= constants.MOSTLY_BUILDABLE * before
 
     def _break_even(self, places: Tensor, old: Valuations, new: Valuations) -> tuple[Tensor, Tensor]:
         """Return the rise in premium at which each `new` design sells as the `old` did, and its buyers' mean slope."""

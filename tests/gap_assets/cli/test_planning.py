@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import polars as pl
 import pytest
@@ -13,6 +14,10 @@ from gap_core.ingest.conform import to_frame
 def home(results_all, tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
     results_all.write(home / "studies" / "cars--all")
+    study = results_all.study
+    costed = replace(study.fitted, roles=replace(study.fitted.roles, margin=0.25))
+    results_all.write(home / "studies" / "costed--all")
+    replace(study, fitted=costed).save(home / "studies" / "costed--all")
     return home
 
 
@@ -78,6 +83,21 @@ def test_explain_gives_the_reports_cards(designgap, results_all):
     assert designgap("explain cars--all new.csv").stdout.count("Takes from brands") == 3
 
 
+def test_the_questions_of_price_print_and_write_their_answers(designgap):
+    done = designgap("price costed--all --design gap-1 --out prices.csv --curve curve.csv")
+    best = pl.read_csv("prices.csv")["supported_price"][0]
+    assert f"{best:,.0f}" in done.stdout and "follows from the assumptions" in done.stdout
+    assert pl.read_csv("curve.csv").sort("brand_profit")["price"][-1] == pytest.approx(best)
+    for line, column in (
+        ("retire costed--all --brand alder --segment area=city", "design"),
+        ("elasticities cars--all --brand alder", "design"),
+        ("worth cars--all --step power_hp=25", "attribute"),
+    ):
+        done = designgap(f"{line} --out answer.csv")
+        assert done.stdout.splitlines()[1].startswith(pl.read_csv("answer.csv")[column][0])
+    assert "+25" in done.stdout
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
@@ -92,6 +112,12 @@ def test_explain_gives_the_reports_cards(designgap, results_all):
         ("search cars--all --out out.csv --range price=9:1", "lower end first"),
         ("search cars--all --out out.csv --range price=:900", "binds is price"),
         ("search cars--all --out out.csv --objective brand_gain", "needs a brand"),
+        ("search cars--all --out out.csv --objective profit", "`margin`"),
+        ("price cars--all --brand Alder --out out.csv", "`margin`"),
+        ("price costed--all --out out.csv", "either a brand"),
+        ("price costed--all --brand Aldr", "Did you mean 'Alder'"),
+        ("price costed--all --brand Alder --out out.csv --curve out.csv", "out.csv"),
+        ("worth cars--all --step price=5", "takes no step"),
     ],
 )
 def test_bad_input_exits_2_and_writes_nothing(designgap, tmp_path, line, message):

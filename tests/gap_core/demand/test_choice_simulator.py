@@ -44,6 +44,36 @@ def near_copies(draw, count):
     return valued(draw(count, 4), draw(count), by_type=draw(count, 2, 5), **kinship)
 
 
+def test_buying_nothing_is_one_more_column_of_a_softmax(random_simulator):
+    fixed, draw = random_simulator
+    simulator, new, worth = fixed.with_outside(0.7), near_copies(draw, 8), draw(20, 2)
+    today = torch.cat([utility for _, utility in fixed.utilities()])
+    nothing = today.logsumexp(1, keepdim=True) + log(0.7 / 0.3)
+    np.testing.assert_allclose(simulator.current_volumes, fixed.current_shares, rtol=1e-5)
+    entries, shares, losses = (
+        simulator.entries(new),
+        simulator.scores(new).share,
+        simulator.losses(new, worth),
+    )
+    torch.testing.assert_close(simulator.shares(new), shares)
+    assert 0 < (new.likeness > 0).sum() < 8
+    for index in range(8):
+        after = simulator.joined_by(new.take(slice(index, index + 1)))
+        utilities = torch.cat([utility for _, utility in after.utilities()])
+        volumes = fixed.population.weight @ torch.cat([utilities, nothing], 1).softmax(1)[:, :-1] / 0.3
+        lost = simulator.current_volumes.float() - volumes[:-1]
+        for ours, naive in (
+            (after.current_volumes, volumes),
+            (entries.volume[index], volumes[-1]),
+            (entries.growth[index], volumes.sum() - 1),
+            (shares[index], volumes[-1] / volumes.sum()),
+            (losses[index], lost @ worth),
+        ):
+            np.testing.assert_allclose(ours, naive, rtol=1e-3, atol=3e-6)
+    # Every buyer bought nothing with one chance, so that is the part of a newcomer's sales that is new.
+    np.testing.assert_allclose((entries.growth / entries.volume)[new.likeness == 0], 0.7, rtol=1e-4)
+
+
 def test_fast_scoring_matches_a_softmax_for_each_concept(random_simulator):
     simulator, draw = random_simulator
     new, population, existing = (

@@ -1,5 +1,7 @@
 """What makes a run on a card repeatable, checked on the CPU by watching every kernel that a study calls."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -41,7 +43,7 @@ def as_on_a_card(monkeypatch):
 def test_every_sum_of_a_study_and_its_questions_has_a_fixed_order(
     small_market, tmp_path, as_on_a_card, method
 ):
-    market = with_periods(small_market)
+    market = with_periods(replace(small_market, roles=replace(small_market.roles, margin=0.25)))
     designs, name = to_frame(market.designs)[:3], market.designs.ids[1]
     with Kernels() as kernels:
         results = run_study(
@@ -53,7 +55,11 @@ def test_every_sum_of_a_study_and_its_questions_has_a_fixed_order(
         study.score(designs, {"age": ":40"})
         study.explain(designs)
         study.simulate({"add": {"Copy": {"based_on": name}}, "edit": {name: {"price": 20_000}}})
-        study.search(samples=200, gaps=2, lineup=True)
+        study.search(samples=200, gaps=2, lineup=True, objective="profit")
+        study.retire(market.designs.label("brand", 1))
+        if method == "best":
+            study.price(design=name)
+            study.elasticities(design=name)
     assert kernels.faults == set()
     assert {"scatter_add", "index_put"} <= kernels.guarded
     assert not torch.are_deterministic_algorithms_enabled()

@@ -34,6 +34,15 @@ def test_sensitivities_are_what_scoring_each_variant_gives(results_all):
     for curve in card["sensitivities"]:
         assert curve["value"] in [point["value"] for point in curve["points"]]
         point = curve["points"][-1]
+        if curve["attribute"] == "price":
+            # Only the price changes, so it is no sign of quality.
+            elasticity = np.log(point["share"] / card["predicted_share"]) / np.log(
+                point["value"] / curve["value"]
+            )
+            assert elasticity == pytest.approx(
+                results_all.study.fitted.model.demand.price_slopes().usual, rel=0.25
+            )
+            continue
         variant = gap.to_pandas().assign(**{curve["attribute"]: point["value"]})
         assert results_all.study.score(variant)["predicted_share"][0] == pytest.approx(
             point["share"], rel=1e-3

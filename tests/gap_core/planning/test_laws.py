@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -34,6 +35,12 @@ def market(small_market):
 @pytest.fixture(scope="module")
 def study(market):
     return Study(FittedMarket.of(fit(market), market, make_split(market, "all")), market.designs, [])
+
+
+@pytest.fixture(scope="module")
+def growing(study):
+    """The same market, in which buyers may buy nothing."""
+    return replace(study, fitted=replace(study.fitted, outside_share=0.6, units=1.0))
 
 
 def scaled(market, design, by):
@@ -111,6 +118,37 @@ def test_a_free_improvement_never_loses_share(study, market, design, factor, nam
         ]
     )
     assert (study.score(rows)["predicted_share"].diff()[1:] > 0).all()
+
+
+@settings(law, max_examples=3)
+@given(on_sale, factors, st.sampled_from([version, typed_out]), periods)
+def test_the_laws_hold_in_units_where_buyers_may_buy_nothing(growing, market, design, by, how, period):
+    def units(**scenario):
+        return growing.simulate(scenario, period=period).shares["units_after"].to_numpy()
+
+    name, new = market.designs.ids[design], how(market, design, by)
+    before, copied = (
+        growing.simulate({"add": {"Copy": how(market, design, {})}}, period=period)
+        .shares["units_before", "units_after"]
+        .to_numpy()
+        .T
+    )
+    assert 1 <= (copied[design] + copied[-1]) / before[design] <= 1.1
+    added, dropped = units(add={"A": new}), units(add={"A": new}, drop=name)
+    assert (added[:-1] <= before[:-1] + ROUNDING).all() and added.sum() > 1
+    assert (np.delete(dropped - added, design) >= -ROUNDING).all() and dropped.sum() < added.sum()
+    edited = units(edit={name: scaled(market, design, by)})[design]
+    assert units(drop=name, add={"Next": version(market, design, by)})[-1] == pytest.approx(edited, rel=1e-4)
+    assert units(edit={name: scaled(market, design, by | {"boot_litres": 1.1})})[design] > edited
+
+
+def test_an_improvement_never_makes_a_design_cheaper(study, market):
+    fitted = replace(study.fitted, roles=replace(market.roles, margin=0.25))
+    for name, direction in market.roles.better.items():
+        improved = fitted.model.designs.clone()
+        improved[:, fitted.model.encoders.designs.blocks[name]] += direction
+        costs = fitted.costs.of_versions(torch.arange(50), improved).cost
+        assert (costs >= fitted.costs.existing.cost * (1 - ROUNDING)).all()
 
 
 def test_a_copy_in_predict_shares_its_originals_buyers(study, market):
