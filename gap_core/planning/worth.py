@@ -151,7 +151,12 @@ class _Valuer:
         of_appeal, of_slope = normal_draws(2).to(spread)
         signs, prices = spread.new_tensor(change.signs)[:, None], implied.prices[places, None]
         beyond = ((charged - premiums) * slopes)[:, None] + signs * spread[:, None] * of_appeal
-        draws = charged[:, None] - beyond / (slopes[:, None] + effect.errors(of_slope)).clamp(max=-1e-3)
+        errors = effect.errors(of_slope).repeat(len(places), 1)
+        if effect.source in ("prior", "margin"):
+            # A steep slope turns whatever the market charges for into something that buyers want. While it is only
+            # assumed, every other draw takes the mild one that sales show between designs.
+            errors[:, ::2] = -steeper[:, None]
+        draws = charged[:, None] - beyond / (slopes[:, None] + errors).clamp(max=-1e-3)
 
         def money(premium_changes: Tensor) -> Tensor:
             return (signs * effect.price_change(premium_changes.clamp(-3, 3), prices)).mean(0, keepdim=True)

@@ -156,3 +156,9 @@ def test_charging_an_attributes_worth_leaves_a_share_as_it_was(study, best_selle
     assert shares["share_after"][place] == pytest.approx(shares["share_before"][place], rel=0.005)
     assert row["worth_low"] < row["worth"] < row["worth_high"] and abs(row["worth"]) > 0.01 * price
     assert (row["reading"] == "cannot tell") == (row["worth_low"] < 0 < row["worth_high"])
+
+
+def test_an_assumed_slope_does_not_make_buyers_want_what_the_market_merely_charges_for(study):
+    """No simulated buyer minds a car's weight, though heavy cars are dear."""
+    weight = study.worth().row(by_predicate=pl.col("attribute") == "weight_kg", named=True)
+    assert weight["charged"] > 500 and weight["reading"] == "cannot tell"
