@@ -8,19 +8,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-import numpy as np
 import polars as pl
 import torch
 
 from gap_core.config.scenario_file import Scenario
 from gap_core.config.settings import SearchSettings, Value
 from gap_core.data.tables import Table
-from gap_core.demand.lineup import Lineup
-from gap_core.demand.population import Population
-from gap_core.demand.protocol import tastes_of
 from gap_core.errors import InputError
 from gap_core.ingest.conform import Conformed, to_frame
-from gap_core.ingest.periods import show_period
 from gap_core.io.text import fold
 from gap_core.model.fitted_market import FittedMarket
 from gap_core.networks.repeatability import repeatable
@@ -28,8 +23,9 @@ from gap_core.planning.cards import describe
 from gap_core.planning.columns import design_results, gap_results, with_results
 from gap_core.planning.elasticities import elasticities
 from gap_core.planning.given import read_buyers, read_costed_designs, read_designs
+from gap_core.planning.predictions import choice_probabilities
 from gap_core.planning.pricing import Pricing, best_prices
-from gap_core.planning.request import Period, Segment, in_period, search_gaps, within_segment
+from gap_core.planning.request import Period, Region, Segment, in_market, search_gaps, within_segment
 from gap_core.planning.retirement import retirements
 from gap_core.planning.scenario import Simulation, simulate
 from gap_core.planning.worth import willingness_to_pay
@@ -70,47 +66,26 @@ class Study:
     @_repeatably
     def predict(self, buyers: Any, add: Any = None) -> Any:
         """Return a row for each buyer, with a probability for each design. `add` puts new designs on sale too."""
-        fitted, model = self.fitted, self.fitted.model
-        typed = read_buyers(fitted, buyers)
-        periods = np.full(typed.table.rows, np.nan) if typed.period is None else typed.period
-        choice_set, offered = fitted.availability.choice_sets(periods)
-        if typed.period is None and np.isfinite([fitted.availability.first, fitted.availability.last]).any():
-            _log.warning(
-                f"The buyers have no '{fitted.roles.period}', so every design is on offer to each of them."
-            )
-        if len(stranded := np.flatnonzero(offered.sum(1)[choice_set] == 0)):
-            period = show_period(periods[stranded[0]], fitted.roles.period_is_date)
+        typed, new = read_buyers(self.fitted, buyers), None if add is None else read_designs(self.fitted, add)
+        ids = [*self.fitted.designs.ids, *(_new_ids(new, self.fitted.designs.ids) if new else ())]
+        if len(ids) * typed.table.rows > MOST_PREDICTED_CELLS:
             raise InputError(
-                f"Buyer {stranded[0] + 1} has the {fitted.roles.period} {period}, "
-                "when no design was on offer. Give a period that the market covers, or leave it empty."
-            )
-        ids, lineup = list(fitted.designs.ids), Lineup.of(model.demand.existing(), offered)
-        if add is not None:
-            new = read_designs(fitted, add)
-            ids += _new_ids(new, ids)
-            lineup = lineup.joined_by(model.value(new.table))
-        if len(ids) * len(periods) > MOST_PREDICTED_CELLS:
-            raise InputError(
-                f"{len(periods):,} buyers by {len(ids):,} designs is over {MOST_PREDICTED_CELLS:,} cells. "
+                f"{typed.table.rows:,} buyers by {len(ids):,} designs is over {MOST_PREDICTED_CELLS:,} cells. "
                 "Predict fewer buyers at a time."
             )
-        population = Population.of(
-            tastes_of(model.demand.tastes, model.encoders.buyers.encode(typed.table), model.device),
-            np.ones(len(periods)),
-            choice_set,
-        )
-        probabilities = np.empty((len(ids), len(population)), np.float32)
-        for block, log_chances in model.demand.mixture().predictions(population, lineup):
-            probabilities[:, block] = log_chances.softmax(1).T.cpu().numpy()
+        probabilities = choice_probabilities(self.fitted, typed, new.table if new else None)
         return _like(
             buyers,
             pl.DataFrame([pl.Series(name, column) for name, column in zip(ids, probabilities, strict=True)]),
         )
 
     @_repeatably
-    def score(self, designs: Any, segment: Segment | None = None, period: Period = None) -> Any:
+    def score(
+        self, designs: Any, segment: Segment | None = None, period: Period = None, region: Region = None
+    ) -> Any:
         """Return each design's id, attributes and result columns, were it to enter the market alone."""
-        (typed, costs), fitted = read_costed_designs(self.fitted, designs), self._market(segment, period)
+        fitted = self._market(segment, period, region)
+        typed, costs = read_costed_designs(fitted, designs)
         frame = to_frame(typed.table)
         # A composite key's parts are joined, under their joined names.
         if typed.ids is not None and (key := " ".join(fitted.roles.design_id)) not in frame.columns:
@@ -120,11 +95,16 @@ class Study:
 
     @_repeatably
     def explain(
-        self, designs: Any = None, segment: Segment | None = None, period: Period = None
+        self,
+        designs: Any = None,
+        segment: Segment | None = None,
+        period: Period = None,
+        region: Region = None,
     ) -> list[dict[str, Any]]:
         """Describe each design, or by default each gap: its neighbours, buyers, source of volume and sensitivities."""
-        typed, costs = (None, None) if designs is None else read_costed_designs(self.fitted, designs)
-        fitted, table = self._market(segment, period), typed.table if typed else self.gaps
+        fitted = self._market(segment, period, region)
+        typed, costs = (None, None) if designs is None else read_costed_designs(fitted, designs)
+        table = typed.table if typed else self._gaps_in(fitted)
         results = design_results(fitted, table, self.searched, self.market_size, costs)
         return describe(fitted, table, results, self.market_size)
 
@@ -134,20 +114,23 @@ class Study:
         scenario: str | PathLike[str] | Mapping[str, Any],
         segment: Segment | None = None,
         period: Period = None,
+        region: Region = None,
     ) -> Simulation:
         """Return shares before and after the changes in a scenario file, or in a dictionary with the same keys."""
-        fitted = self._market(segment, period)
+        fitted = self._market(segment, period, region)
         if isinstance(scenario, Mapping):
-            return simulate(fitted, Scenario.from_keys(scenario), self.gaps, self.market_size)
+            return simulate(fitted, Scenario.from_keys(scenario), self._gaps_in(fitted), self.market_size)
         try:
-            return simulate(fitted, Scenario.read(Path(scenario)), self.gaps, self.market_size)
+            return simulate(fitted, Scenario.read(Path(scenario)), self._gaps_in(fitted), self.market_size)
         except InputError as error:
             raise InputError(f"{scenario}: {error}") from None
 
     @_repeatably
-    def search(self, segment: Segment | None = None, period: Period = None, **settings: Any) -> pl.DataFrame:
+    def search(
+        self, segment: Segment | None = None, period: Period = None, region: Region = None, **settings: Any
+    ) -> pl.DataFrame:
         """Find gaps under constraints, with the columns of `gaps.csv`. The settings are those of `[search]`."""
-        fitted, wishes = self._market(segment, period), SearchSettings(**settings)
+        fitted, wishes = self._market(segment, period, region), SearchSettings(**settings)
         concepts = search_gaps(fitted, wishes)
         if not (gaps := concepts.gaps).rows:
             if wishes.fix or wishes.range or wishes.brand:
@@ -166,16 +149,22 @@ class Study:
         design: str | None = None,
         segment: Segment | None = None,
         period: Period = None,
+        region: Region = None,
     ) -> Pricing:
         """Find the prices that earn a brand the most: those of all its designs, or that of one design or gap."""
-        return best_prices(self._market(segment, period), brand, design, self.gaps, self.market_size)
+        fitted = self._market(segment, period, region)
+        return best_prices(fitted, brand, design, self._gaps_in(fitted), self.market_size)
 
     @_repeatably
     def worth(
-        self, steps: Mapping[str, Value] | None = None, segment: Segment | None = None, period: Period = None
+        self,
+        steps: Mapping[str, Value] | None = None,
+        segment: Segment | None = None,
+        period: Period = None,
+        region: Region = None,
     ) -> pl.DataFrame:
         """Return what buyers would pay for each attribute. `steps` gives a number's step, or a reference level."""
-        return willingness_to_pay(self._market(segment, period), steps or {})
+        return willingness_to_pay(self._market(segment, period, region), steps or {})
 
     @_repeatably
     def elasticities(
@@ -184,14 +173,17 @@ class Study:
         design: str | None = None,
         segment: Segment | None = None,
         period: Period = None,
+        region: Region = None,
     ) -> pl.DataFrame:
         """Return how each design's price moves its own units and each rival's, and where its lost buyers go."""
-        return elasticities(self._market(segment, period), brand, design)
+        return elasticities(self._market(segment, period, region), brand, design)
 
     @_repeatably
-    def retire(self, brand: str, segment: Segment | None = None, period: Period = None) -> pl.DataFrame:
+    def retire(
+        self, brand: str, segment: Segment | None = None, period: Period = None, region: Region = None
+    ) -> pl.DataFrame:
         """List a brand's designs by what it would lose in retiring each alone, the least first."""
-        return retirements(self._market(segment, period), brand, self.market_size)
+        return retirements(self._market(segment, period, region), brand, self.market_size)
 
     def save(self, folder: Path) -> None:
         """Write the study into `folder / "model"`. It holds a sample of the buyers' attributes."""
@@ -204,8 +196,14 @@ class Study:
         """Open a results folder, such as `data/studies/demo--all`."""
         return cls(*load_study(Path(folder), device))
 
-    def _market(self, segment: Segment | None, period: Period) -> FittedMarket:
-        return within_segment(in_period(self.fitted, period), segment)
+    def _market(self, segment: Segment | None, period: Period, region: Region) -> FittedMarket:
+        return within_segment(in_market(self.fitted, period, region), segment)
+
+    def _gaps_in(self, fitted: FittedMarket) -> Table:
+        """The gaps were found at today's prices and technical level, and another period or region has its own."""
+        if not (fitted.past and fitted.sets is not None and self.fitted.sets is not None):
+            return self.gaps
+        return fitted.past.moved(self.gaps, self.fitted.sets, fitted.sets)
 
 
 def _new_ids(new: Conformed, existing: Sequence[str]) -> list[str]:

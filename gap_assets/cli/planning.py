@@ -10,11 +10,10 @@ import click
 from gap_assets.cli.options import device_option, home_option
 from gap_assets.cli.questions import (
     PATH,
+    market_options,
     once_each,
     open_study,
     out_option,
-    period_option,
-    segment_option,
     write_output,
 )
 from gap_core.errors import InputError
@@ -38,15 +37,12 @@ def predict(study: str, buyers: Path, out: Path, add: Path | None, home: Path, d
 @click.argument("study")
 @click.argument("designs", type=PATH)
 @out_option()
-@segment_option
-@period_option
+@market_options
 @home_option
 @device_option
-def score(
-    study: str, designs: Path, out: Path, segment: dict[str, Any], period: str | None, home: Path, device: str
-) -> None:
+def score(study: str, designs: Path, out: Path, home: Path, device: str, **market: Any) -> None:
     """Each design's share and feasibility, were it to enter the market alone."""
-    write_output(open_study(home, study, device, out, inputs=(designs,)).score(designs, segment, period), out)
+    write_output(open_study(home, study, device, out, inputs=(designs,)).score(designs, **market), out)
 
 
 @click.command()
@@ -55,8 +51,7 @@ def score(
 @out_option(required=False)
 @click.option("--sources", type=PATH, help="Also write what each newcomer takes from each other design.")
 @click.option("--brands", type=PATH, help="Also write each brand's total before and after.")
-@segment_option
-@period_option
+@market_options
 @home_option
 @device_option
 def simulate(
@@ -65,16 +60,15 @@ def simulate(
     out: Path | None,
     sources: Path | None,
     brands: Path | None,
-    segment: dict[str, Any],
-    period: str | None,
     home: Path,
     device: str,
+    **market: Any,
 ) -> None:
     """Shares before and after adding, dropping or editing designs."""
     opened = open_study(home, study, device, out, sources, brands, inputs=(scenario_file,))
     from gap_core.planning.prose import simulation_text
 
-    simulation = opened.simulate(scenario_file, segment, period)
+    simulation = opened.simulate(scenario_file, **market)
     click.echo(simulation_text(simulation))
     for table, path in ((simulation.shares, out), (simulation.sources, sources), (simulation.brands, brands)):
         if path:
@@ -109,8 +103,7 @@ def simulate(
 @click.option(
     "--lineup", type=click.IntRange(1, 100), metavar="K", help="Choose K gaps, each given the ones before it."
 )
-@segment_option
-@period_option
+@market_options
 @home_option
 @device_option
 def search(
@@ -148,21 +141,12 @@ def search(
 @click.argument("study")
 @click.argument("designs", type=PATH, required=False)
 @click.option("--json", "as_json", is_flag=True, help="Print every figure, as JSON.")
-@segment_option
-@period_option
+@market_options
 @home_option
 @device_option
-def explain(
-    study: str,
-    designs: Path | None,
-    as_json: bool,
-    segment: dict[str, Any],
-    period: str | None,
-    home: Path,
-    device: str,
-) -> None:
+def explain(study: str, designs: Path | None, as_json: bool, home: Path, device: str, **market: Any) -> None:
     """Who buys each gap (or each of DESIGNS), whom it takes them from, and why it wins."""
-    cards = open_study(home, study, device).explain(designs, segment, period)
+    cards = open_study(home, study, device).explain(designs, **market)
     from gap_core.planning.prose import NO_GAP, card_text
 
     click.echo(json.dumps(cards, indent=1) if as_json else "\n\n".join(map(card_text, cards)) or NO_GAP)

@@ -9,18 +9,17 @@ import click
 from gap_assets.cli.options import device_option, home_option
 from gap_assets.cli.questions import (
     PATH,
+    market_options,
     once_each,
     open_study,
     out_option,
-    period_option,
-    segment_option,
     write_output,
 )
 
 
 def _question(command: Callable[..., None]) -> click.Command:
     """Make a command that takes a study, and may write its answer."""
-    for option in (device_option, home_option, period_option, segment_option, out_option(required=False)):
+    for option in (device_option, home_option, market_options, out_option(required=False)):
         command = option(command)
     return click.command()(click.argument("study")(command))
 

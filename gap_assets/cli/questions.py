@@ -35,7 +35,7 @@ def once_each(context: click.Context, option: click.Parameter, texts: tuple[str,
     return dict(pairs)
 
 
-segment_option = click.option(
+_segment_option = click.option(
     "--segment",
     multiple=True,
     callback=_segment,
@@ -43,11 +43,20 @@ segment_option = click.option(
     help="Count only these buyers. A number's VALUE may be LOW:HIGH; repeat a column for any of several values.",
 )
 
-period_option = click.option(
+_period_option = click.option(
     "--period",
     metavar="PERIOD|all",
     help="Use this period's market, not the latest. With `all`, each buyer faces the market of their own period.",
 )
+
+_region_option = click.option(
+    "--region", metavar="NAME", help="Use this region's market, with its own prices."
+)
+
+
+def market_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add `segment`, `period` and `region`, which say whose market a question is about."""
+    return _segment_option(_period_option(_region_option(command)))
 
 
 def out_option(required: bool = True) -> Callable[..., Any]:

@@ -80,6 +80,13 @@ class PastOffers:
             for name, index in self.indices.columns.items()
         }
 
+    def moved(self, designs: Table, origin: np.ndarray, sets: np.ndarray) -> Table:
+        """Bring designs from the money and technical level of the `origin` sets to those of other `sets`."""
+        was, now, columns = self.levels(origin), self.levels(sets), dict(designs.columns)
+        for name in now:
+            columns[name] = as_round_as(columns[name] * now[name] / was[name], columns[name])
+        return Table(designs.attributes, columns, designs.rows)
+
     def designs_in(self, sets: np.ndarray, restated: Designs, price: str | None) -> Designs:
         """Return the designs as they were in these sets. One that was not on sale is brought to their level.
 

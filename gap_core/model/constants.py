@@ -46,3 +46,18 @@ MINDED_VARIANCE = 0.88
 NEW_IN_NUMBERS = 0.7
 # That holds where numbers carry at least this part of what buyers tell designs apart by.
 LEAST_IN_NUMBERS = 0.25
+
+# --- Costs
+
+# The ridge's penalty is the best of these, which run from trusting every attribute to trusting none.
+PENALTIES = tuple(10 ** (power / 2) for power in range(-4, 11))
+# In logs. A few designs may fit well by luck, so their errors are pooled with so many of this size.
+PRIOR_ERROR, PRIOR_DESIGNS = 0.15, 1
+# Designs that have left the market may be priced in older money, so they count only if fewer than this are on sale.
+LEAST_ON_SALE = 4
+# One design's margin strays from the usual `margin` by about this part of it, or of the cost if that is less.
+MARGIN_SPREAD = 0.25
+# However low a concept's price, skimping on unseen quality leaves this part of what its attributes cost.
+LEAST_COST = 0.5
+# Of its price. A cost of nothing has no logarithm, so a regression takes it as this.
+NEXT_TO_NOTHING = 0.01

@@ -11,20 +11,16 @@ from torch import Tensor
 from gap_core.data.designs import Designs
 from gap_core.data.market import Roles
 from gap_core.demand.utility import Valuations
+from gap_core.model.constants import (
+    LEAST_COST,
+    LEAST_ON_SALE,
+    MARGIN_SPREAD,
+    NEXT_TO_NOTHING,
+    PENALTIES,
+    PRIOR_DESIGNS,
+    PRIOR_ERROR,
+)
 from gap_core.model.gap_model import GapModel
-
-# The ridge's penalty is the best of these, which run from trusting every attribute to trusting none.
-PENALTIES = tuple(10 ** (power / 2) for power in range(-4, 11))
-# In logs. A few designs may fit well by luck, so their errors are pooled with so many of this size.
-PRIOR_ERROR, PRIOR_DESIGNS = 0.15, 1
-# Designs that have left the market may be priced in older money, so they count only if fewer than this are on sale.
-LEAST_ON_SALE = 4
-# One design's margin strays from the usual `margin` by about this part of it, or of the cost if that is less.
-MARGIN_SPREAD = 0.25
-# However low a concept's price, skimping on unseen quality leaves this part of what its attributes cost.
-LEAST_COST = 0.5
-# Of its price. A cost of nothing has no logarithm, so a regression takes it as this.
-NEXT_TO_NOTHING = 0.01
 
 
 class UnitCosts(NamedTuple):

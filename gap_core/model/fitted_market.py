@@ -43,6 +43,7 @@ class FittedMarket:
     rows: np.ndarray  # the buyers who count: all of them, or a segment
     period: float | None  # None lets each buyer face the designs of their own period
     segment_share: float = 1.0
+    region_share: float = 1.0  # of the period's sales, where the market is one region's
     units: float | None = None  # what the period's market sold in all, where the data holds totals
     # The part of a design's lost buyers who buy nothing instead. It is 0 where the market's size is taken as fixed.
     outside_share: float = 0.0

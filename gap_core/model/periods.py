@@ -56,6 +56,7 @@ def market_in(
         buyers=replace(buyers, weight=weight),
         rows=rows,
         period=period,
+        region_share=min(1.0, float(sales.sum() / past.set_sales[past.period == period].sum())),
         units=float(sales.sum()) if whole.roles.quantity else None,
         outside_share=outside_share,
         price_ranges=past.price_ranges(sets, designs, price, UNUSUAL_PRICES) if price else None,

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from gap_core.config.settings import SearchSettings, Value
+from gap_core.data.tables import Attribute
 from gap_core.errors import InputError
 from gap_core.ingest.column import Column
 from gap_core.ingest.periods import read_times, show_period
@@ -24,40 +25,73 @@ from gap_core.search.space import Constraints
 
 Segment = Mapping[str, Value | list[Value]]
 Period = float | date | str | None
+Region = str | int | None
 
 
 def search_gaps(fitted: FittedMarket, settings: SearchSettings) -> Concepts:
     return find_gaps(fitted, settings, _constraints(fitted, settings))
 
 
-def in_period(fitted: FittedMarket, period: Period) -> FittedMarket:
-    """Return the market of another period than the latest. With "all", each buyer faces that of their own."""
-    if period is None:
+def in_market(fitted: FittedMarket, period: Period, region: Region = None) -> FittedMarket:
+    """Return the market of another period than the latest, or of one region.
+
+    With the period "all", each buyer faces that of their own.
+    """
+    if period is None and region is None:
         return fitted
+    chosen = fitted.period if period is None else _period(fitted, period)
+    if chosen is None:
+        return replace(fitted, period=None)
+    number = None if region is None else _region(fitted, region)
+    if fitted.past and not len(fitted.past.sets_of(chosen, number)):
+        when = show_period(chosen, fitted.roles.period_is_date)
+        raise InputError(
+            f"The study knows of no sales in '{region}' by {when}. Give a later period, or another region."
+        )
+    return fitted.at(chosen, number)
+
+
+def _region(fitted: FittedMarket, region: Region) -> int:
+    if not (fitted.past and fitted.roles.region):
+        raise InputError(
+            "A region was asked for, but the market has none. Name its column as `region` in the market file."
+        )
+    return int(parse_value(Attribute(fitted.roles.region, "categorical", fitted.past.regions), spell(region)))
+
+
+def _period(fitted: FittedMarket, period: Period) -> float | None:
     if not (name := fitted.roles.period):
         raise InputError(
             "A period was asked for, but the market has none. Name its column as `period` in the market file."
         )
     text = spell(period)
+    if fold(text) == "all" and not fitted.past:
+        return None
     if fold(text) == "all":
-        return replace(fitted, period=None)
+        raise InputError(
+            "This market's prices and designs differ by period, so they cannot be pooled. Give one period."
+        )
     column = Column(
         name, [Piece(pa.chunked_array([[text]]), NumberStyle())], lambda _: "The period asked for"
     )
-    chosen, periods = (
-        float(read_times(column, fitted.roles.period_is_date, end=True)[0]),
-        fitted.buyers.period,
-    )
-    # A period far from the data's is a slip, such as 24 for 2024.
-    is_near = periods.min() - np.ptp(periods) <= chosen <= periods.max() + max(1, np.ptp(periods))
-    if not is_near or not fitted.availability.choice_sets(np.array([chosen]))[1].any():
+    chosen = float(read_times(column, fitted.roles.period_is_date, end=True)[0])
+    periods = fitted.past.period[fitted.past.set_sales > 0] if fitted.past else fitted.buyers.period
+    if fitted.past:
+        # A date stands for the period that it falls in.
+        is_known = periods.min() <= chosen < periods.max() + np.diff(np.unique(periods)).max(initial=1)
+    else:
+        # A period far from the data's is a slip, such as 24 for 2024.
+        is_near = periods.min() - np.ptp(periods) <= chosen <= periods.max() + max(1, np.ptp(periods))
+        is_known = is_near and fitted.availability.choice_sets(np.array([chosen]))[1].any()
+    if not is_known:
         first, last = (
             show_period(each, fitted.roles.period_is_date) for each in (periods.min(), periods.max())
         )
+        other = "" if fitted.past else ", or 'all'"
         raise InputError(
-            f"The study knows no market for the {name} '{text}'. Give one from {first} to {last}, or 'all'."
+            f"The study knows no market for the {name} '{text}'. Give one from {first} to {last}{other}."
         )
-    return replace(fitted, period=chosen)
+    return chosen
 
 
 def within_segment(fitted: FittedMarket, segment: Segment | None) -> FittedMarket:

@@ -20,7 +20,7 @@ class Scale:
 
     @classmethod
     def of(cls, fitted: FittedMarket, market_size: float | None) -> Self:
-        size = market_size or fitted.units
+        size = market_size * fitted.region_share if market_size else fitted.units
         return cls(size * fitted.segment_share, True) if size else cls(1000.0, False)
 
     def name(self, figure: str) -> str:

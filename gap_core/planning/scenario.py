@@ -62,8 +62,8 @@ def simulate(fitted: FittedMarket, scenario: Scenario, gaps: Table, market_size:
     # An edited design stands twice in the line-up: off sale as it was, and after the others as it is now.
     rows, slots = [*range(count), *vectors], {index: count + slot for slot, index in enumerate(vectors)}
     today, slopes = fitted.simulator.lineup, fitted.model.demand.price_slopes()
-    # Profit and the market's size both turn on the price slope, whose error all repriced designs share.
-    slope_spread = slopes.spread if slopes and (fitted.costs or fitted.outside_share) else 0.0
+    # All repriced designs share the error of the price slope.
+    slope_spread = slopes.spread if slopes else 0.0
     inherited = {slots[index]: each for index, each in changes.originals.items()}
     volumes = (
         outcomes(fitted.simulator, today, {}).summed(rows[:count], len(ids)),
@@ -118,6 +118,8 @@ def _lineup(fitted: FittedMarket, changes: Changes, vectors: Mapping[int, Tensor
     """An edit is a drop, and a newcomer that is based on the dropped design. The two therefore always agree."""
     demand, today = fitted.model.demand, fitted.simulator.lineup
     lineup = today.without([*changes.dropped, *(index for index in vectors if index < changes.existing)])
+    leaving = torch.zeros_like(fitted.on_sale)
+    leaving[changes.dropped] = True
     for is_version, group in groupby(vectors, changes.originals.__contains__):
         indices = list(group)
         designs = torch.cat([vectors[index] for index in indices])
@@ -127,7 +129,7 @@ def _lineup(fitted: FittedMarket, changes: Changes, vectors: Mapping[int, Tensor
             offered = torch.where(fitted.on_sale[originals], today.offered[:, originals], 1.0)
             lineup = lineup.joined_by(demand.value_edits(originals, designs), offered, inherited=1.0)
         else:
-            lineup = lineup.joined_by(demand.value(designs))
+            lineup = lineup.joined_by(demand.succeeding(leaving).value(designs))
     return lineup
 
 

@@ -108,7 +108,9 @@ def _entries(
     attributes, premiums = versions(rows)
     own, appeal = premiums.new_tensor(design).long(), by_attributes.appeal[design]
     parts, order, then = [], [], by_attributes.attributes.clone()
-    for period, (standing, offered) in enumerate(zip(record.standings(), by_period(offers.period), strict=True)):
+    for period, (standing, offered) in enumerate(
+        zip(record.standings(), by_period(offers.period), strict=True)
+    ):
         if len(chosen := np.flatnonzero(before == period)):
             on_sale, firsts = np.unique(offers.design[offered], return_index=True)
             then[on_sale] = versions(offered.start + firsts).attributes

@@ -86,7 +86,12 @@ class HistoryFit:
             self.record,
             np.log(self.drift.shares) - self.response.utilities(at_any_price),
             lambda rows: calibration.price(self.history.versions(rows)),
-            ByAttributes(calibration.priced.attributes, left_out, float(new.spread.median()), float(pooled.price_elasticity)),
+            ByAttributes(
+                calibration.priced.attributes,
+                left_out,
+                float(new.spread.median()),
+                float(pooled.price_elasticity),
+            ),
         )
         slopes = torch.as_tensor(self._slopes(slope)).to(new.constants)
         demand = HistoryDemand(pooled, self.record, self.response, launches, slopes, self.growth.mean)

@@ -22,15 +22,17 @@ class Rivals(NamedTuple):
     places: Tensor  # [D, k]: of the designs as they were then
 
     def in_regions(self, regions: Tensor) -> Self:
-        return self._replace(sales=self.sales[regions], past_sales=self.past_sales[regions], past_presence=self.past_presence[regions])
+        return self._replace(
+            sales=self.sales[regions],
+            past_sales=self.past_sales[regions],
+            past_presence=self.past_presence[regions],
+        )
 
 
 class Neighbourhood(nn.Module):
     """Describes a newcomer by the sales of its brand, of the designs near it, and of those that are both."""
 
-    def __init__(
-        self, axes: Tensor, brand_axes: Tensor, brands: Tensor, scales: Tensor
-    ) -> None:
+    def __init__(self, axes: Tensor, brand_axes: Tensor, brands: Tensor, scales: Tensor) -> None:
         super().__init__()
         self.axes = nn.Buffer(axes)  # [W, k]: from centred attributes to a place
         self.brand_axes = nn.Buffer(

@@ -32,7 +32,9 @@ class PeriodDemand(nn.Module):
         self.pooled, self.launches, self.offer_response = pooled, launches, response
         fitted, neighbourhood = pooled.existing(), launches.neighbourhood
         every = torch.arange(len(fitted), device=fitted.constants.device)
-        self.rivals = neighbourhood.rivals(standing, pooled.valuer.price(scene.designs).attributes).in_regions(every.new_tensor(scene.regions))
+        self.rivals = neighbourhood.rivals(
+            standing, pooled.valuer.price(scene.designs).attributes
+        ).in_regions(every.new_tensor(scene.regions))
         self.leaving: Tensor | None = None
         self.spread_factor = launches.spread_factor(scene.region_weights)
         shares = fitted.constants.new_tensor(
