@@ -14,7 +14,7 @@ from gap_core.data.market import Market
 from gap_core.data.splits import Split
 from gap_core.errors import InputError
 from gap_core.evaluation.checks import checks
-from gap_core.evaluation.metrics import backtest, data_used, paper_tables, today
+from gap_core.evaluation.metrics import backtest, data_used, knows_buyers, paper_tables, today
 from gap_core.evaluation.movement import movement
 from gap_core.evaluation.summary import figures_of
 from gap_core.evaluation.verdict import verdict
@@ -96,7 +96,7 @@ class Results:
             metrics["checks"] = checks(fitted, gaps, metrics)
         top = {
             "top_gap_share": metrics["gaps"][0]["predicted_share"] if gaps.rows else None,
-            "validation_gain": model.figures["gain"],
+            "validation_gain": model.figures["gain"] if knows_buyers(market) else None,
         }
         metrics["headline"] = top | figures_of(metrics)
         metrics["verdict"] = verdict(metrics)

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from gap_core.config.settings import ModelSettings, SearchSettings, SplitRule, Value
-from gap_core.data.splits import random_seed
+from gap_core.data.splits import is_built_in
 from gap_core.data.tables import Kind
 from gap_core.errors import InputError, suggestion
 from gap_core.io.dates import days
@@ -185,7 +185,7 @@ class MarketSpec(Layout):
             raise InputError("Two splits' names differ only in letter case. Rename one.")
         for name, split in self.splits.items():
             check_name(name, "split name")
-            if name.casefold() == "all" or random_seed(name.casefold()) is not None:
+            if is_built_in(name.casefold()):
                 raise InputError(f"The split '{name}' is built in. Give yours another name.")
             if bool(split.hold_out) == (split.launched_from is not None):
                 raise InputError(f"[splits.{name}] needs either `hold_out` or `launched_from`. Give one.")
@@ -224,8 +224,8 @@ class MarketSpec(Layout):
         }
 
     def split_rule(self, name: str) -> SplitRule | None:
-        """Return the rule of a declared split, or None for `all` and `random-N`."""
-        if name == "all" or random_seed(name) is not None:
+        """Return the rule of a declared split, or None for one that is built in."""
+        if is_built_in(name):
             return None
         if name not in self.splits:
             hint = suggestion(name, ["all", "random-0", *self.splits])

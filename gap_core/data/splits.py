@@ -81,6 +81,19 @@ def random_seed(name: str) -> int | None:
     return int(match[1]) if match else None
 
 
+def launch_split_name(period: str) -> str:
+    """Name the split of a period that is written as a number or as 2024-01-31. No name may hold two hyphens in a row."""
+    return "launches-" + re.sub("^-", "minus", period).replace("+", "")
+
+
+def is_launch_split(name: str) -> bool:
+    return bool(re.fullmatch(r"launches-((minus)?[0-9][0-9.]*(e-?[0-9]+)?|[0-9]{4}-[0-9]{2}-[0-9]{2})", name))
+
+
+def is_built_in(name: str) -> bool:
+    return name == "all" or random_seed(name) is not None or is_launch_split(name)
+
+
 def _digest(text: str) -> int:
     return int.from_bytes(blake2b(text.encode(), digest_size=8).digest())
 

@@ -13,13 +13,27 @@ Check = dict[str, Any]
 
 
 def checks(fitted: FittedMarket, gaps: Table, metrics: Mapping[str, Any]) -> dict[str, Check]:
-    signal, density = gain_over_popularity(metrics), metrics["feasibility"]
-    leaked, further = metrics["data"]["split"]["leaked_rows"], metrics["training"]["further_training"]
-    needed = needed_gain(signal["gain_error"])
+    leaked, density = metrics["data"]["split"]["leaked_rows"], metrics["feasibility"]
     return {
         "no_leak_between_splits": _check(
             leaked, 0, leaked == 0, "Training rows that give away a held-out buyer, design or period."
         ),
+        **(_of_buyers(metrics) if metrics["data"]["knows_buyers"] else {}),
+        "feasibility_beats_independent": _check(
+            density["held_out_nll"],
+            density["independent_nll"],
+            density["held_out_nll"] < density["independent_nll"],
+            "NLL of unseen designs, which should be below that of independent attributes.",
+        ),
+        "gaps_are_feasible": gaps_are_feasible(fitted, gaps),
+        "gaps_are_distinct": gaps_are_distinct(fitted, gaps),
+    }
+
+
+def _of_buyers(metrics: Mapping[str, Any]) -> dict[str, Check]:
+    signal, further = gain_over_popularity(metrics), metrics["training"]["further_training"]
+    needed = needed_gain(signal["gain_error"])
+    return {
         "fit_converged": _check(
             further["gain"],
             further["tolerance"],
@@ -33,14 +47,6 @@ def checks(fitted: FittedMarket, gaps: Table, metrics: Mapping[str, Any]) -> dic
             signal["gain"] >= needed,
             "Log-loss gain over a popularity count, in nats.",
         ),
-        "feasibility_beats_independent": _check(
-            density["held_out_nll"],
-            density["independent_nll"],
-            density["held_out_nll"] < density["independent_nll"],
-            "NLL of unseen designs, which should be below that of independent attributes.",
-        ),
-        "gaps_are_feasible": gaps_are_feasible(fitted, gaps),
-        "gaps_are_distinct": gaps_are_distinct(fitted, gaps),
     }
 
 

@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.stats import spearmanr
 
 from gap_core.data.availability import Availability
 from gap_core.data.market import Market
-from gap_core.data.splits import Side, Split
+from gap_core.data.splits import Side, Split, is_launch_split
 from gap_core.data.tables import thinned
 from gap_core.demand.choice_fit import ChoiceFit
 from gap_core.demand.choice_simulator import ChoiceSimulator
@@ -19,6 +18,8 @@ from gap_core.demand.protocol import tastes_of
 from gap_core.demand.utility import Valuations
 from gap_core.evaluation.constants import BUYERS_PER_ENTRANT
 from gap_core.evaluation.feasibility import unseen_designs
+from gap_core.evaluation.shares import TestedShare, share_figures
+from gap_core.ingest.launches import first_offered
 from gap_core.model.fitted_market import FittedMarket
 
 
@@ -44,36 +45,21 @@ def share_backtest(fitted: FittedMarket, market: Market, split: Split) -> dict[s
     counted = np.flatnonzero(market.choices.period >= since)
     sales = market.sales(counted)
     tested = np.isin(held_out, unseen_designs(model, split)) & (predicted > 0)
-    predicted, low, high, designs = predicted[tested], low[tested], high[tested], held_out[tested]
-    actual = sales[designs] / sales.sum()
-    # Half a purchase stands in for none, or a design that nobody bought would be off by an infinite factor.
-    floored = np.maximum(actual, PSEUDO_PURCHASES / market.purchase_count(counted))
-    ordinary = (
-        np.median(sales[existing][sales[existing] > 0]) / sales.sum()
-        if sales[existing].any()
-        else floored.mean()
-    )
-    varied = len(designs) > 2 and np.ptp(actual) > 0 and np.ptp(predicted) > 0
-    return {
-        "count": len(designs),
-        "rank_correlation": float(spearmanr(predicted, actual)[0]) if varied else None,
-        "median_factor": _median_factor(predicted, floored),
-        "ordinary_median_factor": _median_factor(ordinary, floored),
-        "coverage": float(np.mean((low <= floored) & (floored <= high))) if len(designs) else None,
-        "predicted_total": float(predicted.sum()),
-        "actual_total": float(actual.sum()),
-        "designs": [
-            {
-                "name": market.designs.ids[design],
-                "predicted": share,
-                "low": least,
-                "high": most,
-                "actual": sold,
-            }
-            for design, share, least, most, sold in zip(
-                *(each.tolist() for each in (designs, predicted, low, high, actual)), strict=True
-            )
-        ],
+    if is_launch_split(split.name):
+        tested &= first_offered(market)[held_out] == since
+    shares, floor = sales / sales.sum(), PSEUDO_PURCHASES / market.purchase_count(counted)
+    sold = shares[existing][sales[existing] > 0]
+    guess = float(np.median(sold) if len(sold) else shares[held_out].clip(floor).mean())
+    designs = [
+        TestedShare(market.designs.ids[design], share, least, most, actual, guess, floor)._asdict()
+        for design, share, least, most, actual in zip(
+            *(each[tested].tolist() for each in (held_out, predicted, low, high, shares[held_out])),
+            strict=True,
+        )
+    ]
+    return share_figures(designs) | {
+        "launches": len(designs) if is_launch_split(split.name) else None,
+        "designs": designs,
     }
 
 
@@ -85,10 +71,6 @@ def _shares_with_intervals(population: Population, lineup: Lineup, last: Valuati
         chances = utility.softmax(1)[:, -len(last) :]
         totals += population.weight[block] @ (chances * boosts / (1 + chances * (boosts - 1)))
     return totals.double().cpu().numpy()
-
-
-def _median_factor(predicted: np.ndarray, actual: np.ndarray) -> float | None:
-    return float(np.exp(np.median(np.abs(np.log(predicted / actual))))) if len(actual) else None
 
 
 def entrant_choices(fitted: FittedMarket, market: Market, split: Split) -> dict[str, Any]:

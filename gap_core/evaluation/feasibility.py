@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from gap_core.data.market import Market
+from gap_core.data.restating import restated
 from gap_core.data.splits import Side, Split
 from gap_core.data.tables import Table
 from gap_core.evaluation.constants import CORRUPTED_CELLS, CORRUPTED_COPIES, SWAP_CHANCE
@@ -26,6 +27,7 @@ def measure_feasibility(model: GapModel, market: Market, split: Split) -> Feasib
 
     Where none is held out, the held-out figures are those of the fit's own inner hold-out.
     """
+    market = restated(market, split)
     designs, unseen, vae = model.encode(market.designs), unseen_designs(model, split), model.feasibility.vae
     with repeatable(model.device):
         nll, feasible = (each.cpu().numpy() for each in model.feasibility.judge(designs))

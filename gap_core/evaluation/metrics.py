@@ -4,12 +4,17 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from gap_core.data.market import Market
-from gap_core.data.splits import Side, Split
+from gap_core.data.restating import restated
+from gap_core.data.splits import Side, Split, is_launch_split
 from gap_core.data.tables import Table
 from gap_core.evaluation.constants import SCORING_BUYERS
+from gap_core.evaluation.entrants import entrant_choices, share_backtest
+from gap_core.evaluation.history import history_backtest
 from gap_core.feasibility.scores import FeasibilityScores
+from gap_core.ingest.launches import launch_periods
 from gap_core.ingest.periods import show_period
 from gap_core.model.fitted_market import FittedMarket
 from gap_core.search.concepts import Concepts
@@ -18,20 +23,34 @@ _HISTOGRAM_BINS = 30
 
 
 def backtest(fitted: FittedMarket, market: Market, split: Split, concepts: Concepts) -> dict[str, Any] | None:
-    """Return every part of the backtest, or None where no design is held out."""
-    if not split.design_side.any():
+    """Return every part of the backtest, or None where nothing is held out. A part that does not apply is None."""
+    if not split.design_side.any() and split.launched_from is None:
         return None
+    parts = dict.fromkeys(["choice", "shares", "later_periods", "entrants", "nearness"]) | share_parts(
+        fitted, market, split
+    )
+    if is_launch_split(split.name):  # It asks one question, and a backfill asks it many times.
+        return parts
     # Imported here: scikit-learn takes a second to load, and the split `all` has no use for it.
     from gap_core.evaluation.choice import choice_backtest
-    from gap_core.evaluation.entrants import entrant_choices, share_backtest
     from gap_core.evaluation.nearness import nearness_backtest
 
-    return {
-        "choice": choice_backtest(fitted.model, market, split),
-        "shares": share_backtest(fitted, market, split),
-        "entrants": entrant_choices(fitted, market, split),
-        "nearness": nearness_backtest(fitted, market, split, concepts),
-    }
+    if knows_buyers(market) and not market.history:
+        parts["choice"] = choice_backtest(fitted.model, market, split)
+        parts["entrants"] = entrant_choices(fitted, market, split)
+    return parts | {"nearness": nearness_backtest(fitted, market, split, concepts)}
+
+
+def share_parts(fitted: FittedMarket, market: Market, split: Split) -> dict[str, Any]:
+    """Return the parts of the backtest that judge shares. They need no search."""
+    if market.history:
+        return history_backtest(fitted, market, split)
+    return {"shares": share_backtest(fitted, market, split)}
+
+
+def knows_buyers(market: Market) -> bool:
+    """Return whether who bought what can be tested. Plain totals say only how much was bought."""
+    return market.describes_buyers or not market.history
 
 
 def paper_tables(
@@ -47,9 +66,10 @@ def paper_tables(
     choice, entrants, nearness = (tested.get(name) for name in ("choice", "entrants", "nearness"))
     existing = choice["models"]["model"] if choice else training
     chance = choice["chance_top_1"] if choice else 1 / fitted.designs.rows
+    held_out = restated(market, split).designs.take(split.designs(Side.TEST))
     rho_squared = {
-        "sampled": _rho_squared(fitted, concepts.feasible),
-        "held_out": _rho_squared(fitted, market.designs.take(split.designs(Side.TEST))),
+        "sampled": _rho_squared(fitted, fitted.model.encode(concepts.feasible)),
+        "held_out": _rho_squared(fitted, (fitted.whole or fitted).model.encode(held_out)),
         "held_out_on_own_buyers": np.array(entrants["rho_squared"] if entrants else []),
     }
     edges = np.histogram_bin_edges(np.concatenate(list(rho_squared.values())), _HISTOGRAM_BINS)
@@ -58,7 +78,9 @@ def paper_tables(
             "buyers": "test" if choice else "validation",
             "existing": {"top_1": existing["top_1"], "top_5": existing["top_5"], "chance_top_1": chance},
             "held_out": entrants and {name: entrants[name] for name in ("top_1", "top_5", "chance_top_1")},
-        },
+        }
+        if knows_buyers(market)
+        else None,
         "table_2": {
             name: feasibility.figures[name] for name in ("existing_nll", "held_out_nll", "independent_nll")
         },
@@ -68,11 +90,11 @@ def paper_tables(
     }
 
 
-def _rho_squared(fitted: FittedMarket, designs: Table) -> np.ndarray:
-    if not designs.rows:
+def _rho_squared(fitted: FittedMarket, designs: Tensor) -> np.ndarray:
+    if not len(designs):
         return np.zeros(0)
     simulator = fitted.simulator.sample(SCORING_BUYERS)
-    valuations = fitted.model.value(designs)
+    valuations = fitted.model.demand.value(designs)
     return simulator.scores(valuations).rho_squared.cpu().numpy()
 
 
@@ -101,8 +123,28 @@ def data_used(market: Market, split: Split) -> dict[str, Any]:
         "price": market.roles.price,
         "brand": market.roles.brand,
         "period": market.roles.period,
+        "quantity": market.roles.quantity,
+        "knows_buyers": knows_buyers(market),
+        "history": _history(market),
         "buyer_attributes": kinds(market.buyers),
         "design_attributes": kinds(market.designs),
         "notes": list(market.notes),
         "split": split.summary(market),
+    }
+
+
+def _history(market: Market) -> dict[str, Any] | None:
+    if (history := market.history) is None:
+        return None
+    periods, is_date = np.unique(history.period), market.roles.period_is_date
+    return {
+        "sales": float(market.purchase_weights().sum(dtype=np.float64)),
+        "offers": len(market.offers.design),
+        "periods": len(periods),
+        "span": [show_period(end, is_date) for end in periods[[0, -1]]] if market.roles.period else None,
+        "region": market.roles.region,
+        "regions": list(history.regions) if market.roles.region else [],
+        "conditions": [each.name for each in history.conditions.attributes],
+        "instruments": [each.name for each in history.instruments.attributes],
+        "launches": len(launch_periods(market)),
     }

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from gap_core.data.market import Market
+from gap_core.data.restating import restated
 from gap_core.data.splits import Side, Split
 from gap_core.evaluation.constants import RANDOM_DRAWS, SCORING_BUYERS
 from gap_core.evaluation.feasibility import unseen_designs
@@ -26,9 +27,9 @@ def nearest_distance(concepts: np.ndarray, designs: np.ndarray, sales: np.ndarra
 def nearness_backtest(
     fitted: FittedMarket, market: Market, split: Split, concepts: Concepts
 ) -> dict[str, Any] | None:
-    """Return the paper's Table 3 and the rival sets of concepts, or None where sampling drew none to compare."""
+    """Return the paper's Table 3 and the rival sets of concepts, or None where there is nothing to compare."""
     model = fitted.model
-    if not (concepts.feasible.rows and concepts.wanted.rows):
+    if not (concepts.feasible.rows and concepts.wanted.rows and split.design_side.any()):
         return None
 
     spaces = {
@@ -37,7 +38,7 @@ def nearness_backtest(
     }
     accepted = model.encode_complete(concepts.wanted)
     feasible = model.encode_complete(concepts.feasible)
-    everything = model.encode_complete(market.designs)
+    everything = (fitted.whole or fitted).model.encode_complete(restated(market, split).designs)
     table_3 = {}
     for space, project in spaces.items():
         test = project(everything).cpu().numpy()[split.designs(Side.TEST)]

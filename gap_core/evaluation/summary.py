@@ -11,7 +11,8 @@ FIGURES: dict[str, tuple[str, str]] = {
     "gain_over_popularity": ("Log-loss gain over popularity", "backtest.choice.models.popularity.gain"),
     "gain_over_logistic": ("Log-loss gain over logistic regression", "backtest.choice.models.logistic.gain"),
     "gain_over_paper": ("Log-loss gain over the paper's method", "backtest.choice.models.paper.gain"),
-    "tested_designs": ("Held-out designs tested", "backtest.shares.count"),
+    "tested_designs": ("Held-out designs tested", "backtest.shares.distinct_designs"),
+    "tested_launches": ("Launches tested", "backtest.shares.launches"),
     "rank_correlation": (
         "Rank correlation of predicted and actual share",
         "backtest.shares.rank_correlation",
@@ -22,6 +23,8 @@ FIGURES: dict[str, tuple[str, str]] = {
         "backtest.shares.ordinary_median_factor",
     ),
     "coverage": ("Coverage of the 80% interval", "backtest.shares.coverage"),
+    "later_error": ("Error in later periods' shares", "backtest.later_periods.error"),
+    "later_plain_error": ("The same, from earlier average shares", "backtest.later_periods.plain_error"),
     "feasibility_auc": ("AUC of feasibility", "feasibility.auc"),
     "msqe_ratio": (
         "MSqE of representative concepts, over random",

@@ -32,8 +32,8 @@ def gain_over_popularity(metrics: Metrics) -> Mapping[str, float]:
 def verdict(metrics: Metrics) -> list[Finding]:
     """Return the headline, and then how far to trust it. The headline is never good beside a failure."""
     headline = _gaps(metrics)
-    trust = [_signal(metrics), *_baselines(metrics), *_backtests(metrics)]
-    trust += [*_substitution(metrics), *_price(metrics)]
+    trust = [_signal(metrics), *_baselines(metrics)] if metrics["data"]["knows_buyers"] else []
+    trust += [*_backtests(metrics), *_substitution(metrics), *_price(metrics)]
     if worst_tone(trust) == "bad" or not all(check["passed"] for check in metrics["checks"].values()):
         headline["tone"] = "warn"
     return [headline, *trust]

@@ -8,10 +8,11 @@ from gap_core.config.market_file import DatedSplitRule
 from gap_core.config.settings import SplitRule, Value
 from gap_core.data.constants import HELD_OUT_FRACTION
 from gap_core.data.market import Market
-from gap_core.data.splits import Side, Split, random_designs, random_seed, split_choices
+from gap_core.data.splits import Side, Split, is_launch_split, random_designs, random_seed, split_choices
 from gap_core.data.tables import BOOLEAN_LEVELS, Attribute, Table
 from gap_core.errors import InputError, suggestion
 from gap_core.ingest.amounts import fits_name
+from gap_core.ingest.launches import first_offered, period_of_split
 from gap_core.ingest.periods import is_year, show_period
 from gap_core.io.dates import are_dates, in_years, parse_dates, year_start
 from gap_core.io.limits import MIN_FITTED_DESIGNS
@@ -77,19 +78,21 @@ def matching_rows(table: Table, conditions: Mapping[str, Value | list[Value]]) -
 
 
 def make_split(market: Market, name: str, rule: SplitRule | None = None) -> Split:
-    """Make the split `all`, `random-N`, or the one that `rule` declares."""
+    """Make the split `all`, `random-N`, `launches-PERIOD`, or the one that `rule` declares."""
     count, launched_from = market.designs.rows, None
     design_side = np.zeros(count, np.int8)
-    if rule is not None:
+    if rule is not None or is_launch_split(name):
         try:
-            if rule.launched_from is not None:
+            if rule is None:
+                launched_from = period_of_split(market, name)
+            elif rule.launched_from is not None:
                 launched_from = _on_period_scale(market, rule, rule.launched_from)
-                held_out = _launches(market) >= launched_from
             else:
-                held_out = _segment(market, rule.hold_out or {})
+                design_side[_segment(market, rule.hold_out or {})] = Side.TEST
         except InputError as error:
             raise InputError(f"The split '{name}' of '{market.name}': {error}") from None
-        design_side[held_out] = Side.TEST
+        if launched_from is not None:
+            design_side[first_offered(market) >= launched_from] = Side.TEST
     elif random_seed(name) is not None:
         held = max(2, round(count * HELD_OUT_FRACTION))
         design_side = random_designs(market, name, test=held - held // 2, validation=held // 2)
@@ -126,15 +129,6 @@ def _on_period_scale(market: Market, rule: SplitRule, launched_from: float) -> f
     return float(year_start(np.array(launched_from, float)))
 
 
-def _launches(market: Market) -> np.ndarray:
-    """Return when each design came on offer: as stated, else at its first purchase, else before all periods."""
-    first_sale = np.full(market.designs.rows, np.inf)
-    bought = market.choices.rank == 1
-    np.minimum.at(first_sale, market.choices.design[bought], market.choices.period[bought])
-    first_sale[np.isinf(first_sale)] = -np.inf
-    return np.where(np.isfinite(market.designs.available_from), market.designs.available_from, first_sale)
-
-
 def _check_split(market: Market, split: Split, rule: SplitRule | None) -> None:
     subject = f"The split '{split.name}' of '{market.name}'"
     left = len(split.designs(Side.FIT))
@@ -144,17 +138,22 @@ def _check_split(market: Market, split: Split, rule: SplitRule | None) -> None:
             show_period(end, market.roles.period_is_date)
             for end in (market.choices.period.min(), market.choices.period.max())
         ]
-        cure = f"The purchases run from {span[0]} to {span[1]}: change its `launched_from`."
-    if rule and left == market.designs.rows:
+        change = "change its `launched_from`" if rule else "take a later period"
+        cure = f"The purchases run from {span[0]} to {span[1]}: {change}."
+    # A history's later periods are a test in themselves, even where nothing is launched in them.
+    tests_periods = market.history is not None and split.launched_from is not None
+    if tests_periods and not len(split.rows(Side.TEST, Side.ENTRANT, Side.UNUSED)):
+        raise InputError(f"{subject} leaves no later period to test on. {cure}")
+    if rule and not tests_periods and left == market.designs.rows:
         raise InputError(f"{subject} holds out no design. {cure}")
     if left < MIN_FITTED_DESIGNS:
         outcome = f"leaves only {counted(left, 'design')}" if left else "holds out every design, leaving none"
         raise InputError(f"{subject} {outcome} to learn from. {cure}")
     weight = np.bincount(split.row_side, market.purchase_weights(), minlength=len(Side))
-    if rule and not weight[Side.ENTRANT]:
+    if rule and not tests_periods and not weight[Side.ENTRANT]:
         raise InputError(f"{subject} holds out only designs that nobody bought, so it tests nothing. {cure}")
     if not (weight[Side.FIT] and weight[Side.VALIDATION]):
-        cure = cure if rule else "Add purchases, or check `buyer_id`."
+        cure = cure if rule or split.launched_from is not None else "Add purchases, or check `buyer_id`."
         raise InputError(
             f"{subject} leaves too few buyers to fit and validate a model: "
             f"{counted(market.purchase_count(split.training_rows), 'purchase')}. {cure}"

@@ -133,10 +133,18 @@ def _study(stored: Record) -> Record:
 def _metrics(old: Record) -> Record:
     return old | {
         "search": {"why_none": None} | old["search"],
-        "data": old["data"] | {"split": old["data"]["split"] | {"second_choices": 0}},
+        "data": old["data"]
+        | {"split": old["data"]["split"] | {"second_choices": 0}}
+        | {"quantity": None, "knows_buyers": True, "history": None},
+        "backtest": old["backtest"] and _backtest(old["backtest"]),
         "gaps": [dict.fromkeys(["lift", "lift_low", "lift_high"]) | gap for gap in old["gaps"]],
         "across_splits": old["across_splits"] and _summary(old["across_splits"]),
     }
+
+
+def _backtest(old: Record) -> Record:
+    counts = {"distinct_designs": old["shares"]["count"], "launches": None}
+    return old | {"shares": old["shares"] | counts, "later_periods": None}
 
 
 def _summary(old: Record) -> Record:
