@@ -8,6 +8,7 @@ import dagster as dg
 
 from gap_assets import markets, metadata, summary
 from gap_assets.execution import current_plan, materialize, plain_failures
+from gap_assets.home import published_study
 from gap_assets.plan import running_code
 from gap_assets.resources import ComputeResource, HomeResource
 from gap_assets.runs import MARKET_TAG, PARTITION_TAG
@@ -113,20 +114,30 @@ def sampled_concepts(
     return materialize(context, home.layout, compute)
 
 
-@dg.asset(
-    group_name="gaps",
-    kinds={"pytorch", "plotly"},
-    deps=[sampled_concepts],
+# A check that means nothing for a market is left out, which Dagster allows only of an asset that can be subset.
+@dg.multi_asset(
+    specs=[
+        dg.AssetSpec(
+            "msqe_report",
+            description="The published results: the report, the ranked gaps and the backtest.",
+            group_name="gaps",
+            kinds={"pytorch", "plotly"},
+            deps=[sampled_concepts],
+        )
+    ],
     check_specs=[_check(name, "msqe_report", description) for name, description in QUALITY_CHECKS.items()],
+    can_subset=True,
     **ON_DEVICE,
 )
 def msqe_report(context: dg.AssetExecutionContext, home: HomeResource, compute: ComputeResource) -> Events:
-    """The published results: the report, the ranked gaps and the backtest."""
-    result = materialize(context, home.layout, compute)
-    with home.layout.reading(context.partition_key) as folder:
+    result = materialize(context, home.layout, compute) if context.selected_asset_keys else None
+    with plain_failures(), published_study(home.layout.root, context.partition_key) as folder:
         metrics = read_metrics(folder)
-    yield result._replace(metadata={**metadata.describe_results(metrics, folder), **(result.metadata or {})})
-    for name in QUALITY_CHECKS:
+    if result:
+        yield result._replace(
+            metadata={**metadata.describe_results(metrics, folder), **(result.metadata or {})}
+        )
+    for name in sorted({key.name for key in context.selected_asset_check_keys} & metrics["checks"].keys()):
         check = metrics["checks"][name]
         shown = {"value": check["value"], "threshold": check["threshold"], "meaning": check["description"]}
         yield dg.AssetCheckResult(
@@ -146,7 +157,7 @@ def msqe_report(context: dg.AssetExecutionContext, home: HomeResource, compute: 
     ],
 )
 def backtest_summary(context: dg.AssetExecutionContext, home: HomeResource) -> dg.MaterializeResult:
-    """A market's random splits taken together, and each declared split alone. Its `all` report cites them."""
+    """A market's launches and random splits, each pooled, and its declared splits. Its `all` report cites them."""
     layout, tags = home.layout, context.run.tags
     if market := tags.get(MARKET_TAG) or (
         PARTITION_TAG in tags and markets.parse_key(tags[PARTITION_TAG])[0]

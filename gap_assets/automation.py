@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import dagster as dg
 
-from gap_assets import markets, runs, sources, summary
+from gap_assets import launches, markets, runs, sources, summary
 from gap_assets.assets import CHAIN, PARTITIONS_NAME, backtest_summary, msqe_report
 from gap_assets.home import SEPARATOR, Home, study_key
 from gap_assets.plan import Plan, Snapshot, code_on_disk
@@ -54,11 +54,12 @@ def survey(home: Home, instance: dg.DagsterInstance, *, retry_failed: bool) -> S
 
 
 def offered_partitions(home: Home) -> list[str]:
-    """List every market's default, declared and published studies. An empty home offers the demo's."""
+    """List every market's default, declared, launch and published studies. An empty home offers the demo's."""
     keys = home.published_keys()
     for name in markets.names(home):
         try:
-            keys += markets.study_keys(name, *read_market_file(markets.market_file(home, name)).splits)
+            declared = read_market_file(markets.market_file(home, name)).splits
+            keys += markets.study_keys(name, *declared, *launches.offered(home, name))
         except (DesignGapError, OSError):
             continue  # The survey reports it.
     return list(dict.fromkeys(keys or markets.study_keys(markets.DEMO)))

@@ -11,6 +11,7 @@ import dagster as dg
 
 from gap_assets.plan import Plan
 from gap_core.evaluation.backtest_findings import of_summary
+from gap_core.evaluation.launches import LAUNCH_FIGURES, launch_rows
 
 Metadata = dict[str, Any]
 MOST_COLUMNS_SHOWN = 300
@@ -72,6 +73,11 @@ def backtest_findings(summaries: Mapping[str, Mapping[str, Any]]) -> list[dict[s
 def describe_summaries(summaries: Mapping[str, Mapping[str, Any]]) -> Metadata:
     return {
         "splits": sum(len(summary["splits"]) for summary in summaries.values()),
+        "launches": table(
+            {"market": market} | {name: each[name] for name in ("split", *LAUNCH_FIGURES)}
+            for market, summary in summaries.items()
+            for each in launch_rows(summary["launches"])
+        ),
         "backtests": table(backtest_findings(summaries)),
         "figures": table(
             {
@@ -93,15 +99,23 @@ def _purchases(facts: Mapping[str, Any]) -> Metadata:
         for side in ("buyer", "design")
         for name, kind in list(facts[f"{side}_attributes"].items())[:MOST_COLUMNS_SHOWN]
     ]
+    history = facts["history"]
     return {
-        "dagster/partition_row_count": facts["purchases"],
+        "dagster/partition_row_count": facts["rows"] if facts["totals"] else facts["purchases"],
         "dagster/column_schema": dg.TableSchema(columns),
-        "purchases": facts["purchases"],
+        **({"units": history["sales"]} if facts["totals"] else {"purchases": facts["purchases"]}),
+        **(_history(history) if history else {}),
         "designs": facts["designs"],
         "buyer_attributes": len(facts["buyer_attributes"]),
         "design_attributes": len(facts["design_attributes"]),
         "source_files": len(facts["files"]),
         "notes": table({"note": note} for note in facts["notes"]),
+    }
+
+
+def _history(history: Mapping[str, Any]) -> Metadata:
+    return {"regions": len(history["regions"]) or 1} | {
+        name: history[name] for name in ("periods", "launches")
     }
 
 
@@ -111,7 +125,9 @@ def _split(facts: Mapping[str, Any]) -> Metadata:
 
 
 def _training(facts: Mapping[str, Any]) -> Metadata:
-    curve = facts["curve"]
+    if not (curve := facts["curve"]):  # Plain totals have no buyers to train on, or to validate on.
+        shown = {name: value for name, value in facts.items() if name == "device" or "price" in name}
+        return scalars(shown | facts.get("history", {}))
     stride = max(1, len(curve) // 50)
     return {
         **scalars(facts),

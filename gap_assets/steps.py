@@ -80,6 +80,8 @@ class Inputs:
 
 
 def _ingest(inputs: Inputs, draft: Path) -> Facts:
+    from gap_core.evaluation.data_used import history_used
+    from gap_core.ingest.launches import latest_launch_splits
     from gap_core.ingest.purchases import ingest
 
     try:
@@ -95,6 +97,10 @@ def _ingest(inputs: Inputs, draft: Path) -> Facts:
         "design_attributes": {each.name: each.kind for each in market.designs.attributes},
         "files": list(inputs.plan.snapshot.hashes),
         "notes": list(market.notes),
+        "rows": market.buyers.rows,
+        "totals": market.roles.quantity is not None,
+        "history": history_used(market),
+        "launch_splits": latest_launch_splits(market),
     }
 
 

@@ -14,7 +14,8 @@ from gap_core.data.market import Market
 from gap_core.data.splits import Split
 from gap_core.errors import InputError
 from gap_core.evaluation.checks import checks
-from gap_core.evaluation.metrics import backtest, data_used, knows_buyers, paper_tables, today
+from gap_core.evaluation.data_used import data_used, knows_buyers
+from gap_core.evaluation.metrics import backtest, paper_tables, today
 from gap_core.evaluation.movement import movement
 from gap_core.evaluation.summary import figures_of
 from gap_core.evaluation.verdict import verdict
@@ -76,7 +77,8 @@ class Results:
                     "market_size": market_size,
                 },
                 "fingerprints": dict(fingerprints or {}),
-                "data": data_used(market, split) | {"today": today(fitted)},
+                "data": data_used(market, split)
+                | {"today": today(fitted), "outside_share": fitted.outside_share},
                 "training": model.figures,
                 "thresholds": {
                     "gamma_1": float(model.feasibility.threshold),

@@ -87,7 +87,7 @@ def init(
 
 
 @click.command()
-@click.argument("market", type=click.Choice(["french-cars"]))
+@click.argument("market", type=click.Choice(["french-cars", "sales"]))
 @click.option(
     "--from",
     "source",
@@ -97,10 +97,20 @@ def init(
 )
 @home_option
 def example(market: str, source: Path | None, home: Path) -> None:
-    """Download a real public market and write its market file."""
+    """Write an example market and its market file.
+
+    french-cars is a real public market, which is downloaded. sales is a simulated history of sales totals.
+    """
     from gap_assets.home import Home
     from gap_core.examples.french_cars import CREDIT, write_french_cars
+    from gap_core.simulator.demo import write_sales_demo
 
-    path = write_french_cars(Home(home).markets / market, source)
-    click.echo(CREDIT)
+    folder = Home(home).markets / market
+    if market == "sales":
+        if source:
+            raise InputError("The example 'sales' is simulated, so it has no file to copy. Leave out --from.")
+        path = write_sales_demo(folder)
+    else:
+        path = write_french_cars(folder, source)
+        click.echo(CREDIT)
     _announce(path, home)

@@ -1,6 +1,5 @@
 """The commands that materialize studies: `run` and `backfill`."""
 
-import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,15 +8,14 @@ import click
 
 from gap_assets.cli.imports import quick_imports
 from gap_assets.cli.options import device_option, home_option
-from gap_core.errors import DesignGapError
+from gap_assets.cli.printing import print_study, print_summary
+from gap_core.errors import DesignGapError, InputError
 
 if TYPE_CHECKING:
     from gap_assets.home import Home
     from gap_assets.plan import Plan
 
-GAPS_SHOWN = 5
-MOST_RANDOM_SPLITS = 1000
-_MARKS = {"good": "+", "warn": "?", "bad": "!"}
+MOST_SPLITS = 1000
 
 _replace_option = click.option(
     "--replace",
@@ -33,7 +31,7 @@ _replace_option = click.option(
     "splits",
     multiple=True,
     metavar="NAME",
-    help="all, random-N or a declared split. Repeat for several.  [default: all and random-0]",
+    help="all, random-N, launches-PERIOD or a declared split. Repeat for several.  [default: all and random-0]",
 )
 @_replace_option
 @device_option
@@ -50,7 +48,7 @@ def run(market_file: Path | None, splits: Sequence[str], replace: bool, device: 
     plans = _prepare(layout, market_file, splits or DEFAULT_SPLITS, replace, device)
     done, errors = _materialize(layout, plans, device)
     for plan in done:
-        _print_study(layout, plan)
+        print_study(layout, plan)
     _raise_first(errors)
 
 
@@ -59,30 +57,44 @@ def run(market_file: Path | None, splits: Sequence[str], replace: bool, device: 
 @click.option(
     "--random",
     "count",
-    required=True,
-    type=click.IntRange(1, MOST_RANDOM_SPLITS),
+    type=click.IntRange(1, MOST_SPLITS),
     metavar="N",
     help="Run random-0 to random-(N-1).",
+)
+@click.option(
+    "--launches",
+    "periods",
+    metavar="FROM:TO",
+    help="Backtest the real launches of each of these periods, which are written as in the data.",
 )
 @_replace_option
 @device_option
 @home_option
-def backfill(market_file: Path, count: int, replace: bool, device: str, home: Path) -> None:
-    """Backtest a market on random splits, and summarize them."""
+def backfill(
+    market_file: Path, count: int | None, periods: str | None, replace: bool, device: str, home: Path
+) -> None:
+    """Backtest a market on its real launches or on random splits, and summarize them."""
     from gap_assets.home import Home
 
-    layout = Home(home)
-    plans = _prepare(layout, market_file, [f"random-{seed}" for seed in range(count)], replace, device)
+    if not (count or periods):
+        raise click.UsageError("Give --launches FROM:TO, or --random N, or both.")
+    layout, splits = Home(home), [f"random-{seed}" for seed in range(count or 0)]
+    plans = _prepare(layout, market_file, splits, replace, device, periods)
     done, errors = _materialize(layout, plans, device)
     for plan in done:
         click.echo(f"{plan.key}: {layout.results(plan.key) / 'report.html'}")
     if done:
-        _print_summary(layout, plans[0].spec.name)
+        print_summary(layout, plans[0].spec.name)
     _raise_first(errors)
 
 
 def _prepare(
-    home: "Home", market_file: Path | None, splits: Sequence[str], replace: bool, device: str
+    home: "Home",
+    market_file: Path | None,
+    splits: Sequence[str],
+    replace: bool,
+    device: str,
+    periods: str | None = None,
 ) -> list["Plan"]:
     """Refuse whatever can be refused before the market is registered; then plan its studies."""
     from gap_assets import markets
@@ -98,8 +110,22 @@ def _prepare(
     for split in splits:
         spec.split_rule(split)
     markets.register(home, spec, replace=replace)
+    if periods:
+        splits = [*splits, *_launch_splits(home, spec.name, periods)]
     snapshot = markets.snapshot(home, spec.name)
     return [snapshot.plan(split) for split in dict.fromkeys(splits)]
+
+
+def _launch_splits(home: "Home", market: str, periods: str) -> list[str]:
+    from gap_assets import launches
+
+    first, colon, last = periods.partition(":")
+    splits = launches.between(home, market, first, last if colon else first)
+    if len(splits) > MOST_SPLITS:
+        raise InputError(
+            f"--launches {periods} takes in {len(splits):,} periods. Give at most {MOST_SPLITS:,}."
+        )
+    return splits
 
 
 def _materialize(home: "Home", plans: list["Plan"], device: str) -> tuple[list["Plan"], list[DesignGapError]]:
@@ -122,7 +148,7 @@ def _materialize(home: "Home", plans: list["Plan"], device: str) -> tuple[list["
 
 def _launch(home: "Home", any_plan: "Plan", due: list["Plan"], device: str) -> dict[str, DesignGapError]:
     with quick_imports():
-        from gap_assets import markets, summary
+        from gap_assets import launches, markets, summary
         from gap_assets.launch import Launcher, open_instance
         from gap_assets.steps import UnusableDataError
 
@@ -141,6 +167,7 @@ def _launch(home: "Home", any_plan: "Plan", due: list["Plan"], device: str) -> d
                 raise
             except DesignGapError as error:
                 failed[plan.key] = error
+        launcher.offer(markets.study_keys(spec.name, *launches.offered(home, spec.name)))
         if (failed or not due) and not summary.is_current(home, any_plan.snapshot):
             launcher.summary(spec.name)
     return failed
@@ -151,48 +178,6 @@ def _raise_first(errors: list[DesignGapError]) -> None:
         _say(f"Error: {error}")
     if errors:
         raise errors[0]
-
-
-def _print_study(home: "Home", plan: "Plan") -> None:
-    from gap_core.storage.results_folder import read_metrics
-
-    with home.reading(plan.key) as folder:
-        metrics = read_metrics(folder)
-    click.secho(f"\n{plan.key}", bold=True)
-    for finding in metrics["verdict"]:
-        _print_item(f"  {_MARKS[finding['tone']]} ", finding["text"])
-    for name, check in metrics["checks"].items():
-        if not check["passed"]:
-            _print_item("  ! ", f"Failed check {name}: {check['description']}")
-    click.echo(
-        "\n  Top gaps, with predicted share (80% interval):" if metrics["gaps"] else "\n  No gap was found."
-    )
-    for gap in metrics["gaps"][:GAPS_SHOWN]:
-        share = "{predicted_share:.2%} ({predicted_share_low:.2%} to {predicted_share_high:.2%})".format(
-            **gap
-        )
-        _print_item(f"  {gap['rank']}. ", f"{share}, nearest to {gap['nearest_design']}: {gap['summary']}")
-    click.echo(f"\n  Report: {folder / 'report.html'}")
-
-
-def _print_summary(home: "Home", market: str) -> None:
-    from gap_assets import summary
-
-    if stored := summary.stored(home, market):
-        click.secho(f"\n{market}, across {', '.join(stored['splits'])}", bold=True)
-        click.echo(f"  {'mean':>9} {'sd':>9} {'splits':>6}")
-        for figure in stored["figures"].values():
-            mean, spread = ("-" if figure[name] is None else f"{figure[name]:.4g}" for name in ("mean", "sd"))
-            click.echo(f"  {mean:>9} {spread:>9} {figure['n']:>6}  {figure['label']}")
-        click.echo(f"\n  Summary: {home.summary(market)}")
-
-
-def _print_item(bullet: str, text: str) -> None:
-    click.echo(
-        textwrap.fill(
-            text, 110, initial_indent=bullet, subsequent_indent=" " * len(bullet), break_on_hyphens=False
-        )
-    )
 
 
 def _say(text: str) -> None:

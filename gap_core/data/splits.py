@@ -82,12 +82,20 @@ def random_seed(name: str) -> int | None:
 
 
 def launch_split_name(period: str) -> str:
-    """Name the split of a period that is written as a number or as 2024-01-31. No name may hold two hyphens in a row."""
+    """Name the split of a period, written as a number or as 2024-01-31. A name cannot hold two hyphens in a row."""
     return "launches-" + re.sub("^-", "minus", period).replace("+", "")
 
 
 def is_launch_split(name: str) -> bool:
-    return bool(re.fullmatch(r"launches-((minus)?[0-9][0-9.]*(e-?[0-9]+)?|[0-9]{4}-[0-9]{2}-[0-9]{2})", name))
+    return bool(
+        re.fullmatch(r"launches-((minus)?[0-9]+(\.[0-9]+)?(e-?[0-9]+)?|[0-9]{4}-[0-9]{2}-[0-9]{2})", name)
+    )
+
+
+def launch_split_order(name: str) -> float:
+    """Return a number that sorts one market's launch splits by their periods."""
+    period = name.removeprefix("launches-")
+    return float(period.replace("-", "") if period.count("-") == 2 else period.replace("minus", "-"))
 
 
 def is_built_in(name: str) -> bool:

@@ -13,16 +13,18 @@ from gap_core.demand.logistic import tuned_logistic
 from gap_core.demand.protocol import predictor
 from gap_core.demand.training_data import TrainingData
 from gap_core.evaluation.constants import TEST_ROWS
-from gap_core.model.gap_model import GapModel
+from gap_core.evaluation.period_choices import PeriodChoices
+from gap_core.model.fitted_market import FittedMarket
 from gap_core.model.methods import PAPER
 from gap_core.networks.repeatability import seeded
 
 
-def choice_backtest(model: GapModel, market: Market, split: Split) -> dict[str, Any] | None:
+def choice_backtest(fitted: FittedMarket, market: Market, split: Split) -> dict[str, Any] | None:
     """Return log-loss and top-k for each model, or None where the split has no test choices."""
-    rows = split.rows(Side.TEST)
+    model, rows = (fitted.whole or fitted).model, split.rows(Side.TEST)
     rows = thinned(rows[market.purchase_weights(rows) > 0], TEST_ROWS)
-    if not len(rows):
+    periods = PeriodChoices.of(fitted, market, split, rows) if market.history and len(rows) else None
+    if not len(rows := periods.rows if periods else rows):
         return None
     test = ChoiceData.of(market, rows, split.designs(Side.FIT), model.encoders.buyers, model.device)
     data = TrainingData.of(market, split, model.encoders, model.device)
@@ -35,7 +37,10 @@ def choice_backtest(model: GapModel, market: Market, split: Split) -> dict[str, 
             "logistic": tuned_logistic(data),
             "paper": predictor(paper),
         }
-    fits = {name: test.fit_of(each, np.arange(len(rows))) for name, each in predictors.items()}
+    fits = {
+        name: periods.fit_of(test, each) if periods else test.fit_of(each, np.arange(len(rows)))
+        for name, each in predictors.items()
+    }
     return {
         "rows": len(rows),
         "chance_top_1": float(np.average(1 / test.offered.sum(1)[test.choice_set], weights=test.weight)),

@@ -5,6 +5,8 @@
 TEST_ROWS = 200_000
 BUYERS_PER_ENTRANT = 5000
 SCORING_BUYERS = 8192
+TEST_PERIODS = 12  # of a history, in which buyers' choices are tested
+MATCHED_BUYERS = 2000  # of a period and region, over whom a predictor is brought to the forecast shares
 RANDOM_DRAWS = 100  # sets of random concepts, for the baseline of nearness
 CORRUPTED_COPIES, CORRUPTED_CELLS = 100, 1_000_000  # of each held-out design, and in all
 
@@ -30,6 +32,13 @@ UNRELIABLE_FACTOR, UNRELIABLE_CORRELATION = 3, 0.2
 ROUGH_FACTOR = 2
 # An 80% interval that holds this often is within what a few dozen designs can tell from 80%.
 GOOD_COVERAGE = 0.7
+# A history judges each design in many regions, but its luck is much the same in all. With fewer designs than this, a
+# rank correlation has a standard error above a third, so neither a win nor a loss means much.
+LEAST_DESIGNS = 10
+# Errors in later periods' shares that are within this part of each other are a draw: one period's noise is as large.
+EVEN_ERRORS = 0.05
+# That lift foretells sales is a claim, so it needs more than the 80% that describes a forecast.
+LIFT_CONFIDENCE = 0.95
 
 # --- The audit of the gaps
 

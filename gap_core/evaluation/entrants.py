@@ -1,23 +1,28 @@
 """Judges the held-out designs as newcomers, by their actual shares and by the choices of their own buyers."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import torch
 
 from gap_core.data.availability import Availability
+from gap_core.data.groups import group_means
 from gap_core.data.market import Market
+from gap_core.data.restating import restated
 from gap_core.data.splits import Side, Split, is_launch_split
 from gap_core.data.tables import thinned
 from gap_core.demand.choice_fit import ChoiceFit
 from gap_core.demand.choice_simulator import ChoiceSimulator
 from gap_core.demand.constants import INTERVAL_Z, PSEUDO_PURCHASES
 from gap_core.demand.lineup import Lineup
+from gap_core.demand.mixture import Mixture
 from gap_core.demand.population import Population
-from gap_core.demand.protocol import tastes_of
+from gap_core.demand.protocol import DemandModel, tastes_of
 from gap_core.demand.utility import Valuations
 from gap_core.evaluation.constants import BUYERS_PER_ENTRANT
 from gap_core.evaluation.feasibility import unseen_designs
+from gap_core.evaluation.period_choices import in_few_periods
 from gap_core.evaluation.shares import TestedShare, share_figures
 from gap_core.ingest.launches import first_offered
 from gap_core.model.fitted_market import FittedMarket
@@ -58,6 +63,7 @@ def share_backtest(fitted: FittedMarket, market: Market, split: Split) -> dict[s
         )
     ]
     return share_figures(designs) | {
+        "offers": None,
         "launches": len(designs) if is_launch_split(split.name) else None,
         "designs": designs,
     }
@@ -75,39 +81,69 @@ def _shares_with_intervals(population: Population, lineup: Lineup, last: Valuati
 
 def entrant_choices(fitted: FittedMarket, market: Market, split: Split) -> dict[str, Any]:
     """Let each test design enter alone, and judge it on its own buyers by top-k and the paper's rho-squared."""
-    model, tested = fitted.model, split.designs(Side.TEST)
-    entering, entrants = model.value(market.designs.take(tested)), split.rows(Side.ENTRANT)
+    model, tested, entrants = (
+        (fitted.whole or fitted).model,
+        split.designs(Side.TEST),
+        split.rows(Side.ENTRANT),
+    )
     entrants = entrants[market.purchase_weights(entrants) > 0]
-    own_rows = [
+    rows = [
         thinned(entrants[market.choices.design[entrants] == design], BUYERS_PER_ENTRANT) for design in tested
     ]
-    rows = np.sort(np.concatenate(own_rows))
-    if not len(rows):
+    designs, measured = model.encode(restated(market, split).designs.take(tested)), []
+    for demand, own, choice_set, offered in _markets_faced(
+        fitted, market, split, np.sort(np.concatenate([entrants[:0], *rows]))
+    ):
+        encoded = model.encoders.buyers.encode(market.buyers, market.choices.buyer[own])
+        population = Population.of(
+            tastes_of(demand.tastes, encoded, model.device), market.weights(own), choice_set
+        )
+        lineup, mixture, entering = (
+            Lineup.of(demand.existing(), offered),
+            demand.mixture(),
+            demand.value(designs),
+        )
+        for index, design in enumerate(tested):
+            if (bought := market.choices.design[own] == design).any():
+                buyers = population.take(torch.as_tensor(bought, device=model.device))
+                figures = _entering_alone(mixture, buyers, lineup, entering.take(slice(index, index + 1)))
+                measured.append((design, market.weights(own[bought]).sum(), *figures))
+    if not measured:
         return {"top_1": None, "top_5": None, "chance_top_1": None, "rho_squared": []}
-    choice_set, offered = fitted.availability.choice_sets(market.choices.period[rows])
-    encoded = model.encoders.buyers.encode(market.buyers, market.choices.buyer[rows])
-    population = Population.of(
-        tastes_of(model.demand.tastes, encoded, model.device), market.weights(rows), choice_set
+    design, weight, *columns = np.array(measured).T
+    judged, place = np.unique(design.astype(int), return_inverse=True)
+    *by_design, rho_squared = (group_means(place, each, weight) for each in columns)
+    top_1, top_5, chance = np.average(by_design, 1, market.sales(entrants)[judged]).tolist()
+    return {"top_1": top_1, "top_5": top_5, "chance_top_1": chance, "rho_squared": rho_squared.tolist()}
+
+
+def _markets_faced(
+    fitted: FittedMarket, market: Market, split: Split, rows: np.ndarray
+) -> Iterator[tuple[DemandModel, np.ndarray, np.ndarray, np.ndarray]]:
+    """Yield a demand, the choices that it answers for, each one's set, and what each set offers."""
+    if not len(rows):
+        return
+    if not (market.history and fitted.past):
+        yield fitted.model.demand, rows, *fitted.availability.choice_sets(market.choices.period[rows])
+        return
+    rows, origin = in_few_periods(market, split, rows)
+    for period in np.unique(origin[origin >= fitted.past.period[fitted.past.choice_set].min()]):
+        then, own = fitted.at(period), rows[origin == period]
+        place = fitted.past.places(fitted.past.sets_of(period))[
+            market.history.region[market.choices.choice_set[own]]
+        ]
+        if (place >= 0).any():
+            yield then.model.demand, own[place >= 0], place[place >= 0], then.offered
+
+
+def _entering_alone(
+    mixture: Mixture, buyers: Population, lineup: Lineup, entrant: Valuations
+) -> tuple[float, float, float, float]:
+    """Return top-1, top-5, top-1 by chance and rho-squared, given that all these buyers chose the entrant."""
+    joined = lineup.joined_by(entrant)
+    blocks = (each for _, each in mixture.predictions(buyers, joined))
+    fit = ChoiceFit.of(
+        ((each, torch.full((len(each),), len(lineup), device=each.device)) for each in blocks), buyers.weight
     )
-    lineup, mixture = Lineup.of(model.demand.existing(), offered), model.demand.mixture()
-    figures, volumes = [], []
-    for index, design in enumerate(tested):
-        if (buyers := market.choices.design[rows] == design).any():
-            joined = lineup.joined_by(entering.take(slice(index, index + 1)))
-            own = population.take(torch.as_tensor(buyers, device=model.device))
-            blocks = (each for _, each in mixture.predictions(own, joined))
-            fit = ChoiceFit.of(
-                ((each, torch.full((len(each),), len(lineup), device=each.device)) for each in blocks),
-                own.weight,
-            )
-            chance = float(own.weight @ (1 / joined.offered.sum(1))[own.choice_set])
-            rho_squared = 1 - fit.log_loss / ChoiceSimulator(own, lineup).log_alternatives
-            figures.append((fit.top(1), fit.top(5), chance, rho_squared))
-            volumes.append(market.weights(entrants[market.choices.design[entrants] == design]).sum())
-    top_1, top_5, chance, _ = np.average(figures, 0, volumes).tolist()
-    return {
-        "top_1": top_1,
-        "top_5": top_5,
-        "chance_top_1": chance,
-        "rho_squared": [each[-1] for each in figures],
-    }
+    chance = float(buyers.weight @ (1 / joined.offered.sum(1))[buyers.choice_set])
+    return fit.top(1), fit.top(5), chance, 1 - fit.log_loss / ChoiceSimulator(buyers, lineup).log_alternatives

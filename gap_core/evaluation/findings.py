@@ -12,3 +12,7 @@ def finding(tone: str, *sentences: str) -> Finding:
 
 def worst_tone(findings: Iterable[Finding]) -> str:
     return min((each["tone"] for each in findings), key=_WORST_FIRST.index)
+
+
+def launches_text(count: int) -> str:
+    return f"{count:,} launch{'' if count == 1 else 'es'}"

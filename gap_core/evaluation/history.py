@@ -40,7 +40,9 @@ def history_backtest(fitted: FittedMarket, market: Market, split: Split) -> dict
     tested = [
         TestedShare(
             market.designs.ids[market.offers.design[row]],
-            *(float(each[place]) for each in (forecast.share, forecast.low, forecast.high)),
+            float(forecast.share[place]),
+            float(forecast.low[place]),
+            float(forecast.high[place]),
             float(actual[row]),
             guess,
             float(floor[sets[row]]),
@@ -53,7 +55,7 @@ def history_backtest(fitted: FittedMarket, market: Market, split: Split) -> dict
     ]
     launches = None if split.launched_from is None else len(tested)
     return {
-        "shares": share_figures(tested) | {"launches": launches, "designs": tested},
+        "shares": share_figures(tested) | {"offers": len(tested), "launches": launches, "designs": tested},
         "later_periods": _later_periods(market, split, forecast, actual, guess) if len(later) else None,
     }
 

@@ -9,12 +9,11 @@ from torch import Tensor
 from gap_core.data.market import Market
 from gap_core.data.restating import restated
 from gap_core.data.splits import Side, Split, is_launch_split
-from gap_core.data.tables import Table
 from gap_core.evaluation.constants import SCORING_BUYERS
+from gap_core.evaluation.data_used import knows_buyers
 from gap_core.evaluation.entrants import entrant_choices, share_backtest
 from gap_core.evaluation.history import history_backtest
 from gap_core.feasibility.scores import FeasibilityScores
-from gap_core.ingest.launches import launch_periods
 from gap_core.ingest.periods import show_period
 from gap_core.model.fitted_market import FittedMarket
 from gap_core.search.concepts import Concepts
@@ -35,8 +34,8 @@ def backtest(fitted: FittedMarket, market: Market, split: Split, concepts: Conce
     from gap_core.evaluation.choice import choice_backtest
     from gap_core.evaluation.nearness import nearness_backtest
 
-    if knows_buyers(market) and not market.history:
-        parts["choice"] = choice_backtest(fitted.model, market, split)
+    if knows_buyers(market):
+        parts["choice"] = choice_backtest(fitted, market, split)
         parts["entrants"] = entrant_choices(fitted, market, split)
     return parts | {"nearness": nearness_backtest(fitted, market, split, concepts)}
 
@@ -46,11 +45,6 @@ def share_parts(fitted: FittedMarket, market: Market, split: Split) -> dict[str,
     if market.history:
         return history_backtest(fitted, market, split)
     return {"shares": share_backtest(fitted, market, split)}
-
-
-def knows_buyers(market: Market) -> bool:
-    """Return whether who bought what can be tested. Plain totals say only how much was bought."""
-    return market.describes_buyers or not market.history
 
 
 def paper_tables(
@@ -105,46 +99,4 @@ def today(fitted: FittedMarket) -> dict[str, Any] | None:
     return {
         "period": show_period(fitted.period, fitted.roles.period_is_date),
         "designs": int(fitted.on_sale.sum()),
-    }
-
-
-def data_used(market: Market, split: Split) -> dict[str, Any]:
-    def kinds(table: Table) -> dict[str, list[str]]:
-        return {
-            kind: [each.name for each in table.attributes if each.kind == kind]
-            for kind in ("real", "binary", "categorical")
-        }
-
-    return {
-        "purchases": market.purchase_count(),
-        "buyers": market.buyers.people(),
-        "designs": market.designs.rows,
-        "weighted": bool(np.ptp(market.buyers.weight) > 0),
-        "price": market.roles.price,
-        "brand": market.roles.brand,
-        "period": market.roles.period,
-        "quantity": market.roles.quantity,
-        "knows_buyers": knows_buyers(market),
-        "history": _history(market),
-        "buyer_attributes": kinds(market.buyers),
-        "design_attributes": kinds(market.designs),
-        "notes": list(market.notes),
-        "split": split.summary(market),
-    }
-
-
-def _history(market: Market) -> dict[str, Any] | None:
-    if (history := market.history) is None:
-        return None
-    periods, is_date = np.unique(history.period), market.roles.period_is_date
-    return {
-        "sales": float(market.purchase_weights().sum(dtype=np.float64)),
-        "offers": len(market.offers.design),
-        "periods": len(periods),
-        "span": [show_period(end, is_date) for end in periods[[0, -1]]] if market.roles.period else None,
-        "region": market.roles.region,
-        "regions": list(history.regions) if market.roles.region else [],
-        "conditions": [each.name for each in history.conditions.attributes],
-        "instruments": [each.name for each in history.instruments.attributes],
-        "launches": len(launch_periods(market)),
     }

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from statistics import fmean, stdev
 from typing import Any
 
-from gap_core.data.splits import random_seed
+from gap_core.data.splits import is_launch_split, random_seed
+from gap_core.evaluation.constants import LEAST_DESIGNS
+from gap_core.evaluation.launches import pooled_launches
 
 # Name: (label, path within a study's metrics).
 FIGURES: dict[str, tuple[str, str]] = {
@@ -12,7 +14,6 @@ FIGURES: dict[str, tuple[str, str]] = {
     "gain_over_logistic": ("Log-loss gain over logistic regression", "backtest.choice.models.logistic.gain"),
     "gain_over_paper": ("Log-loss gain over the paper's method", "backtest.choice.models.paper.gain"),
     "tested_designs": ("Held-out designs tested", "backtest.shares.distinct_designs"),
-    "tested_launches": ("Launches tested", "backtest.shares.launches"),
     "rank_correlation": (
         "Rank correlation of predicted and actual share",
         "backtest.shares.rank_correlation",
@@ -23,8 +24,6 @@ FIGURES: dict[str, tuple[str, str]] = {
         "backtest.shares.ordinary_median_factor",
     ),
     "coverage": ("Coverage of the 80% interval", "backtest.shares.coverage"),
-    "later_error": ("Error in later periods' shares", "backtest.later_periods.error"),
-    "later_plain_error": ("The same, from earlier average shares", "backtest.later_periods.plain_error"),
     "feasibility_auc": ("AUC of feasibility", "feasibility.auc"),
     "msqe_ratio": (
         "MSqE of representative concepts, over random",
@@ -53,12 +52,19 @@ FIGURES: dict[str, tuple[str, str]] = {
     "attribute_msqe_predicted": ("Attribute MSqE, predicted gaps", "paper.table_3.attributes.predicted"),
     "attribute_msqe_random": ("Attribute MSqE, random feasible concepts", "paper.table_3.attributes.random"),
 }
+# Those that only a market with a history or with launches has.
+_OVER_TIME = {
+    "tested_offers": ("Their shares tested, region by region", "backtest.shares.offers"),
+    "tested_launches": ("Launches tested", "backtest.shares.launches"),
+    "later_error": ("Error in later periods' shares", "backtest.later_periods.error"),
+    "later_plain_error": ("The same, from earlier average shares", "backtest.later_periods.plain_error"),
+}
 
 
 def figures_of(metrics: Mapping[str, Any]) -> dict[str, float]:
     """Return those of the headline figures that a study has."""
     found = {}
-    for name, (_, path) in FIGURES.items():
+    for name, (_, path) in (FIGURES | _OVER_TIME).items():
         node: Any = metrics
         for key in path.split("."):
             node = node.get(key) if node else None
@@ -72,27 +78,37 @@ def loses_to_guess(figures: Mapping[str, float]) -> bool:
     return "median_factor" in figures and figures["median_factor"] > figures["ordinary_median_factor"]
 
 
+def has_too_few(figures: Mapping[str, float], splits: int = 1) -> bool:
+    """Return whether a backtest of launches, or of a history, judged too few designs to win or lose."""
+    over_time = "tested_offers" in figures or "tested_launches" in figures
+    return over_time and figures["tested_designs"] * splits < LEAST_DESIGNS
+
+
 def summarize_splits(
     metrics_by_split: Mapping[str, Mapping[str, Any]], rules: Mapping[str, str] | None = None
 ) -> dict[str, Any]:
-    """Pool the random splits. Each declared split asks its own, harder question, and so stands alone.
+    """Pool the random splits, and the launches. Each declared split asks its own, harder question, and so stands alone.
 
     `rules` says in words which designs each declared split holds out. One that has no metrics was not run.
     """
     rules = rules or {}
     pooled = sorted(name for name in metrics_by_split if random_seed(name) is not None)
     measured, figures = {name: figures_of(metrics_by_split[name]) for name in pooled}, {}
-    for name, (label, _) in FIGURES.items():
+    for name, (label, _) in (FIGURES | _OVER_TIME).items():
         if values := [each[name] for each in measured.values() if name in each]:
             spread = stdev(values) if len(values) > 1 else None
             figures[name] = {"label": label, "mean": fmean(values), "sd": spread, "n": len(values)}
+    launches = {name: each["backtest"] for name, each in metrics_by_split.items() if is_launch_split(name)}
     return {
         "splits": pooled,
         "figures": figures,
-        "lost_to_guess": [name for name, each in measured.items() if loses_to_guess(each)],
+        "lost_to_guess": [
+            name for name, each in measured.items() if loses_to_guess(each) and not has_too_few(each)
+        ],
+        "launches": pooled_launches(launches),
         "declared": [
             _declared(name, rules.get(name), metrics_by_split.get(name))
-            for name in sorted({*metrics_by_split, *rules} - {*pooled})
+            for name in sorted({*metrics_by_split, *rules} - {*pooled, *launches})
         ],
     }
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from gap_core.evaluation import backtest_findings, constants
 from gap_core.evaluation.findings import Finding, finding, worst_tone
+from gap_core.evaluation.market_findings import of_market
 from gap_core.evaluation.summary import figures_of, summarize_splits
 from gap_core.io.text import counted
 from gap_core.planning.prose import share_text
@@ -33,7 +34,7 @@ def verdict(metrics: Metrics) -> list[Finding]:
     """Return the headline, and then how far to trust it. The headline is never good beside a failure."""
     headline = _gaps(metrics)
     trust = [_signal(metrics), *_baselines(metrics)] if metrics["data"]["knows_buyers"] else []
-    trust += [*_backtests(metrics), *_substitution(metrics), *_price(metrics)]
+    trust += [*_backtests(metrics), *of_market(metrics)]
     if worst_tone(trust) == "bad" or not all(check["passed"] for check in metrics["checks"].values()):
         headline["tone"] = "warn"
     return [headline, *trust]
@@ -111,33 +112,10 @@ def _baselines(metrics: Metrics) -> Iterator[Finding]:
 
 
 def _backtests(metrics: Metrics) -> Iterator[Finding]:
-    if metrics["backtest"]:
+    if backtest := metrics["backtest"]:
         yield from backtest_findings.of_figures(figures_of(metrics))
+        if backtest["shares"].get("launches") == 0:
+            yield backtest_findings.NO_LAUNCH
     else:
-        yield from backtest_findings.of_summary(metrics["across_splits"] or summarize_splits({}))
-
-
-def _substitution(metrics: Metrics) -> Iterator[Finding]:
-    if not (substitution := metrics["training"].get("substitution")):
-        return
-    if substitution["source"] == "second choices":
-        given = counted(substitution["second_choices"], "second choice")
-        yield finding("good", f"Substitution, or who switches to what, was measured from {given}.")
-        return
-    yield finding(
-        "warn",
-        "This data cannot measure who switches to what.",
-        f"Substitution rests {'mostly ' if substitution['line_ups'] > 1 else ''}on a prior taken from published",
-        "surveys of car buyers' second choices, and the intervals include that doubt.",
-        "A `second_choice` column would measure it.",
-    )
-
-
-def _price(metrics: Metrics) -> Iterator[Finding]:
-    if (elasticity := metrics["training"].get("price_elasticity")) is not None:
-        yield finding(
-            "warn",
-            "Prices were not set by experiment.",
-            f"The effect of changing a design's price (1% dearer, about {-elasticity:.1f}% less share)",
-            "leans on a prior: test it before setting a price.",
-        )
+        summary = metrics["across_splits"] or summarize_splits({})
+        yield from backtest_findings.of_summary(summary, metrics["data"]["history"])

@@ -1,14 +1,21 @@
 """When designs were launched, and the splits `launches-PERIOD` that judge the launches of one period."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from gap_core.data.groups import group_leaders, numbered
 from gap_core.data.market import Market
 from gap_core.data.splits import launch_split_name
 from gap_core.errors import InputError
-from gap_core.ingest.periods import show_period
+from gap_core.ingest.column import Column
+from gap_core.ingest.periods import read_times, show_period
+from gap_core.ingest.piece import Piece
+from gap_core.io.numerals import NumberStyle
+
+OFFERED_PERIODS = 12  # The UI lists this many, which is a year of months. Any other can be typed in.
 
 
 class Spells(NamedTuple):
@@ -68,9 +75,43 @@ def period_of_split(market: Market, name: str) -> float:
     if not market.roles.period:
         raise InputError("It needs `period`. Name the purchases' column that says when.")
     if name not in (splits := launch_splits(market)):
-        names = list(splits)
         raise InputError(
-            "That is no period with a launch to judge and an earlier one to learn from. "
-            + (f"The splits run from {names[0]} to {names[-1]}." if names else "This market has none.")
+            f"That period has nothing to judge, or none before it to learn from. {_range_of(splits)}"
         )
     return splits[name]
+
+
+def launch_splits_between(market: Market, first: str, last: str) -> list[str]:
+    """Name the splits from one period to another, each written as in the data. An end that is empty is open."""
+    if not market.roles.period:
+        raise InputError(f"'{market.name}' has no `period`. Name the purchases' column that says when.")
+    low, high = (
+        _read_period(market, text, end) if text.strip() else open_end
+        for text, end, open_end in ((first, False, -np.inf), (last, True, np.inf))
+    )
+    if low > high:
+        raise InputError(f"The launches are asked for from {first} to {last}. Put the earlier period first.")
+    splits = launch_splits(market)
+    if not (names := [name for name, period in splits.items() if low <= period <= high]):
+        raise InputError(
+            f"'{market.name}' has nothing to backtest from {first} to {last}. {_range_of(splits)}"
+        )
+    return names
+
+
+def _read_period(market: Market, text: str, end: bool) -> float:
+    piece = Piece(pa.chunked_array([[text]]), NumberStyle())
+    column = Column(market.roles.period or "", [piece], lambda _: "The period asked for")
+    return float(read_times(column, market.roles.period_is_date, end)[0])
+
+
+def _range_of(splits: Mapping[str, float]) -> str:
+    if not (names := list(splits)):
+        return "No design is launched after its first period."
+    return f"Its splits of launches run from '{names[0]}' to '{names[-1]}'."
+
+
+def latest_launch_splits(market: Market) -> list[str]:
+    """Name the splits of the latest periods that have a launch."""
+    periods = np.unique(launch_periods(market))[-OFFERED_PERIODS:]
+    return [name for name, period in launch_splits(market).items() if period in periods]

@@ -26,7 +26,9 @@ from gap_core.report.wording import share
 def charts_of(metrics: Mapping[str, Any]) -> dict[str, Figure]:
     """Return the charts that the study has the figures for, by the id of their place in the page."""
     shares, paper = (metrics["backtest"] or {}).get("shares"), metrics["paper"]
+    launches = (metrics["across_splits"] or {}).get("launches")
     figures = {
+        "launches-chart": launches and predicted_against_actual(launches["designs"]),
         "map-chart": metrics["map"] and market_map(metrics["map"]),
         "shares-chart": shares and predicted_against_actual(shares["designs"]),
         "rho-chart": paper and paper["figure_2"] and rho_squared(paper["figure_2"]),
@@ -87,7 +89,8 @@ def predicted_against_actual(designs: Sequence[Mapping[str, Any]]) -> Figure | N
 
 def _share_hover(design: Mapping[str, Any]) -> str:
     predicted, low, high, actual = (share(design[name]) for name in ("predicted", "low", "high", "actual"))
-    lines = (design["name"], f"Predicted: {predicted} ({low} to {high})", f"Actual: {actual}")
+    title = ", ".join(filter(None, map(design.get, ("name", "region", "period"))))
+    lines = (title, f"Predicted: {predicted} ({low} to {high})", f"Actual: {actual}")
     return "<br>".join(map(as_text, lines))
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from gap_core.evaluation.summary import figures_of, has_too_few
 from gap_core.evaluation.verdict import needed_gain
 
 _FULL_TINT = math.log(2)  # a share that doubles or halves
@@ -53,6 +54,12 @@ def lower_tone(ours: float | None, theirs: float | None) -> str:
 def factor_tone(ours: float | None, guess: float | None) -> str:
     """Compare the shares' error with the plain guess's. As in the verdict, any loss is a failure."""
     return "bad" if ours and guess and ours > guess else lower_tone(ours, guess)
+
+
+def shares_tone(shares: Mapping[str, Any]) -> str:
+    if has_too_few(figures_of({"backtest": {"shares": shares}})):
+        return "warn"
+    return factor_tone(shares["median_factor"], shares["ordinary_median_factor"])
 
 
 def summary_tone(name: str, figures: Mapping[str, Mapping[str, Any]]) -> str | None:

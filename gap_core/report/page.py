@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
-from gap_core.evaluation.backtest_findings import of_declared
+from gap_core.evaluation.backtest_findings import later_tone, of_declared, of_lift
 from gap_core.planning.prose import spelled
 from gap_core.report import charts, marks, wording
 
@@ -31,7 +31,12 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.globals |= {"marks": marks, "of_declared": of_declared}
+    environment.globals |= {
+        "marks": marks,
+        "of_declared": of_declared,
+        "of_lift": of_lift,
+        "later_tone": later_tone,
+    }
     environment.filters |= {
         "spelled": spelled,
         "share": wording.share,
@@ -41,6 +46,7 @@ def _environment() -> Environment:
         "counted": wording.counted,
         "listed": wording.listed,
         "breakable": wording.breakable,
+        "extent": wording.extent,
         "trait": wording.trait,
         "constraints": wording.constraints,
     }

@@ -5,6 +5,8 @@ from typing import Any
 
 from markupsafe import Markup
 
+from gap_core.evaluation.findings import launches_text
+from gap_core.io import text
 from gap_core.planning.prose import amount_text, share_text, spelled, trait_text
 
 UNDEFINED = "\N{EN DASH}"
@@ -27,7 +29,20 @@ def amount(value: float | None) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    return launches_text(count) if noun == "launch" else text.counted(count, noun)
+
+
+def extent(data: Mapping[str, Any]) -> str:
+    """Say how much data a study had: '5,000 purchases of 40 designs'."""
+    designs, history = counted(data["designs"], "design"), data["history"]
+    found = f"{'the sales' if data['quantity'] else counted(data['purchases'], 'purchase')} of {designs}"
+    if history and history["periods"] > 1:
+        found += f" over {counted(history['periods'], 'period')}"
+    return (
+        f"{found} in {counted(len(history['regions']), 'region')}"
+        if history and history["regions"]
+        else found
+    )
 
 
 def listed(names: Sequence[str], most: int = 40) -> str:

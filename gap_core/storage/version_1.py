@@ -135,7 +135,7 @@ def _metrics(old: Record) -> Record:
         "search": {"why_none": None} | old["search"],
         "data": old["data"]
         | {"split": old["data"]["split"] | {"second_choices": 0}}
-        | {"quantity": None, "knows_buyers": True, "history": None},
+        | {"quantity": None, "knows_buyers": True, "history": None, "outside_share": 0.0},
         "backtest": old["backtest"] and _backtest(old["backtest"]),
         "gaps": [dict.fromkeys(["lift", "lift_low", "lift_high"]) | gap for gap in old["gaps"]],
         "across_splits": old["across_splits"] and _summary(old["across_splits"]),
@@ -143,13 +143,13 @@ def _metrics(old: Record) -> Record:
 
 
 def _backtest(old: Record) -> Record:
-    counts = {"distinct_designs": old["shares"]["count"], "launches": None}
+    counts = {"distinct_designs": old["shares"]["count"], "offers": None, "launches": None}
     return old | {"shares": old["shares"] | counts, "later_periods": None}
 
 
 def _summary(old: Record) -> Record:
     """It kept only the means, so no split can be told of alone."""
-    return old | {"lost_to_guess": [], "declared": []}
+    return old | {"lost_to_guess": [], "declared": [], "launches": None}
 
 
 def _plain(node: Any, arrays: Record) -> Any:

@@ -17,7 +17,12 @@ def gap(rank, claimed, lift=2.0):
 
 
 def backtest(factor=1.5, coverage=0.8, gain=0.2):
-    shares = {"count": 20, "median_factor": factor, "ordinary_median_factor": 1.8, "coverage": coverage}
+    shares = {
+        "distinct_designs": 20,
+        "median_factor": factor,
+        "ordinary_median_factor": 1.8,
+        "coverage": coverage,
+    }
     return {
         "backtest": {"shares": shares, "choice": {"models": {"popularity": {"gain": gain}}}},
         "data": {"split": {"held_out": [f"Van {number}" for number in range(20)]}},
@@ -29,7 +34,7 @@ def judged(gaps=None, splits=None, rules=None, substitution=None, brand="make"):
         {
             "gaps": [gap(1, True)] if gaps is None else gaps,
             "search": {"why_none": None},
-            "data": {"brand": brand},
+            "data": {"brand": brand, "knows_buyers": True, "history": None, "quantity": None},
             "checks": {},
             "training": {"gain": 0.2, "gain_error": 0.01, "substitution": substitution},
             "backtest": None,
