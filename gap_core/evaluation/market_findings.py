@@ -82,7 +82,7 @@ def _passed_over(estimates: Metrics, source: str) -> Iterator[str]:
         yield "The `instruments` move prices, but leave their effect too uncertain to stand alone."
     elif within is None:
         yield "No design's price changed against its rivals'."
-    elif within["slope"] >= 0:
+    elif within["slope"] > 2 * within["error"]:
         yield "Designs sold more when they were dearer, so prices followed demand and cannot show their own effect."
     else:
         yield "Changes in each design's own price leave their effect too uncertain to stand alone."
