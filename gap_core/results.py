@@ -14,7 +14,8 @@ from gap_core.data.market import Market
 from gap_core.data.splits import Split
 from gap_core.errors import InputError
 from gap_core.evaluation.checks import checks
-from gap_core.evaluation.metrics import backtest, data_used, paper_tables, today
+from gap_core.evaluation.data_used import data_used, knows_buyers
+from gap_core.evaluation.metrics import backtest, paper_tables, today
 from gap_core.evaluation.movement import movement
 from gap_core.evaluation.summary import figures_of
 from gap_core.evaluation.verdict import verdict
@@ -76,7 +77,8 @@ class Results:
                     "market_size": market_size,
                 },
                 "fingerprints": dict(fingerprints or {}),
-                "data": data_used(market, split) | {"today": today(fitted)},
+                "data": data_used(market, split)
+                | {"today": today(fitted), "outside_share": fitted.outside_share},
                 "training": model.figures,
                 "thresholds": {
                     "gamma_1": float(model.feasibility.threshold),
@@ -96,7 +98,7 @@ class Results:
             metrics["checks"] = checks(fitted, gaps, metrics)
         top = {
             "top_gap_share": metrics["gaps"][0]["predicted_share"] if gaps.rows else None,
-            "validation_gain": model.figures["gain"],
+            "validation_gain": model.figures["gain"] if knows_buyers(market) else None,
         }
         metrics["headline"] = top | figures_of(metrics)
         metrics["verdict"] = verdict(metrics)

@@ -4,11 +4,15 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from gap_core.data.market import Market
-from gap_core.data.splits import Side, Split
-from gap_core.data.tables import Table
+from gap_core.data.restating import restated
+from gap_core.data.splits import Side, Split, is_launch_split
 from gap_core.evaluation.constants import SCORING_BUYERS
+from gap_core.evaluation.data_used import knows_buyers
+from gap_core.evaluation.entrants import entrant_choices, share_backtest
+from gap_core.evaluation.history import history_backtest
 from gap_core.feasibility.scores import FeasibilityScores
 from gap_core.ingest.periods import show_period
 from gap_core.model.fitted_market import FittedMarket
@@ -18,20 +22,29 @@ _HISTOGRAM_BINS = 30
 
 
 def backtest(fitted: FittedMarket, market: Market, split: Split, concepts: Concepts) -> dict[str, Any] | None:
-    """Return every part of the backtest, or None where no design is held out."""
-    if not split.design_side.any():
+    """Return every part of the backtest, or None where nothing is held out. A part that does not apply is None."""
+    if not split.design_side.any() and split.launched_from is None:
         return None
+    parts = dict.fromkeys(["choice", "shares", "later_periods", "entrants", "nearness"]) | share_parts(
+        fitted, market, split
+    )
+    if is_launch_split(split.name):  # It asks one question, and a backfill asks it many times.
+        return parts
     # Imported here: scikit-learn takes a second to load, and the split `all` has no use for it.
     from gap_core.evaluation.choice import choice_backtest
-    from gap_core.evaluation.entrants import entrant_choices, share_backtest
     from gap_core.evaluation.nearness import nearness_backtest
 
-    return {
-        "choice": choice_backtest(fitted.model, market, split),
-        "shares": share_backtest(fitted, market, split),
-        "entrants": entrant_choices(fitted, market, split),
-        "nearness": nearness_backtest(fitted, market, split, concepts),
-    }
+    if knows_buyers(market):
+        parts["choice"] = choice_backtest(fitted, market, split)
+        parts["entrants"] = entrant_choices(fitted, market, split)
+    return parts | {"nearness": nearness_backtest(fitted, market, split, concepts)}
+
+
+def share_parts(fitted: FittedMarket, market: Market, split: Split) -> dict[str, Any]:
+    """Return the parts of the backtest that judge shares. They need no search."""
+    if market.history:
+        return history_backtest(fitted, market, split)
+    return {"shares": share_backtest(fitted, market, split)}
 
 
 def paper_tables(
@@ -47,9 +60,10 @@ def paper_tables(
     choice, entrants, nearness = (tested.get(name) for name in ("choice", "entrants", "nearness"))
     existing = choice["models"]["model"] if choice else training
     chance = choice["chance_top_1"] if choice else 1 / fitted.designs.rows
+    held_out = restated(market, split).designs.take(split.designs(Side.TEST))
     rho_squared = {
-        "sampled": _rho_squared(fitted, concepts.feasible),
-        "held_out": _rho_squared(fitted, market.designs.take(split.designs(Side.TEST))),
+        "sampled": _rho_squared(fitted, fitted.model.encode(concepts.feasible)),
+        "held_out": _rho_squared(fitted, (fitted.whole or fitted).model.encode(held_out)),
         "held_out_on_own_buyers": np.array(entrants["rho_squared"] if entrants else []),
     }
     edges = np.histogram_bin_edges(np.concatenate(list(rho_squared.values())), _HISTOGRAM_BINS)
@@ -58,7 +72,9 @@ def paper_tables(
             "buyers": "test" if choice else "validation",
             "existing": {"top_1": existing["top_1"], "top_5": existing["top_5"], "chance_top_1": chance},
             "held_out": entrants and {name: entrants[name] for name in ("top_1", "top_5", "chance_top_1")},
-        },
+        }
+        if knows_buyers(market)
+        else None,
         "table_2": {
             name: feasibility.figures[name] for name in ("existing_nll", "held_out_nll", "independent_nll")
         },
@@ -68,11 +84,11 @@ def paper_tables(
     }
 
 
-def _rho_squared(fitted: FittedMarket, designs: Table) -> np.ndarray:
-    if not designs.rows:
+def _rho_squared(fitted: FittedMarket, designs: Tensor) -> np.ndarray:
+    if not len(designs):
         return np.zeros(0)
     simulator = fitted.simulator.sample(SCORING_BUYERS)
-    valuations = fitted.model.value(designs)
+    valuations = fitted.model.demand.value(designs)
     return simulator.scores(valuations).rho_squared.cpu().numpy()
 
 
@@ -83,26 +99,4 @@ def today(fitted: FittedMarket) -> dict[str, Any] | None:
     return {
         "period": show_period(fitted.period, fitted.roles.period_is_date),
         "designs": int(fitted.on_sale.sum()),
-    }
-
-
-def data_used(market: Market, split: Split) -> dict[str, Any]:
-    def kinds(table: Table) -> dict[str, list[str]]:
-        return {
-            kind: [each.name for each in table.attributes if each.kind == kind]
-            for kind in ("real", "binary", "categorical")
-        }
-
-    return {
-        "purchases": market.purchase_count(),
-        "buyers": market.buyers.people(),
-        "designs": market.designs.rows,
-        "weighted": bool(np.ptp(market.buyers.weight) > 0),
-        "price": market.roles.price,
-        "brand": market.roles.brand,
-        "period": market.roles.period,
-        "buyer_attributes": kinds(market.buyers),
-        "design_attributes": kinds(market.designs),
-        "notes": list(market.notes),
-        "split": split.summary(market),
     }
