@@ -29,9 +29,9 @@ bench: .venv/product
 	$(BIN)/python -m benchmarks.commands
 	$(BIN)/python -m benchmarks.orchestration
 
-# After upgrading packages in .venv. torch loses its build tag, so that each platform gets its own build.
+# After upgrading packages in .venv. torch loses its build tag and its CUDA libraries, so that each platform gets its own.
 lock:
-	$(BIN)/python -m pip freeze --exclude-editable | sed 's/+.*//' > requirements.lock
+	$(BIN)/python -m pip freeze --exclude-editable | sed -E 's/\+.*//; /^(cuda-|nvidia-|triton=)/d' > requirements.lock
 
 .venv/product: pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv

@@ -60,7 +60,7 @@ def offered_partitions(home: Home) -> list[str]:
         try:
             declared = read_market_file(markets.market_file(home, name)).splits
             keys += markets.study_keys(name, *declared, *launches.offered(home, name))
-        except (DesignGapError, OSError):
+        except DesignGapError, OSError:
             continue  # The survey reports it.
     return list(dict.fromkeys(keys or markets.study_keys(markets.DEMO)))
 

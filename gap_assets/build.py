@@ -33,7 +33,7 @@ class Builder:
     home: Home
     key: str
     current_plan: Callable[[], Plan]
-    pick_device: Callable[[], "torch.device"]
+    pick_device: Callable[[], torch.device]
     on_built: Callable[[str, store.Stamp], None]
 
     def bring_up_to_date(self, target: str) -> store.Stamp:

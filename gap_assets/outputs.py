@@ -69,7 +69,7 @@ def _patterns(market_file: Path) -> list[str]:
     try:
         with open_text(market_file) as text:
             keys = tomllib.loads(text.read())
-    except (InputError, tomllib.TOMLDecodeError):
+    except InputError, tomllib.TOMLDecodeError:
         return []
     values = [keys.get(key) for key in ("purchases", "designs")]
     found = (each for value in values for each in (value if isinstance(value, list) else [value]))

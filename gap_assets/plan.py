@@ -63,7 +63,7 @@ class Snapshot:
         """The fingerprint of the typed copy, which every split shares."""
         return digest(self.spec.name, self.spec.data_settings(), self.hashes, self.code)
 
-    def plan(self, split: str) -> "Plan":
+    def plan(self, split: str) -> Plan:
         spec, rule = self.spec, self.spec.split_rule(split)
         settings = {
             "typed_splits": [split, repr(rule)],

@@ -34,7 +34,7 @@ class ComputeResource(dg.ConfigurableResource):
         default="auto", description="auto, cpu, cuda or cuda:N. `auto` takes CUDA where there is a card."
     )
 
-    def pick(self) -> "torch.device":
+    def pick(self) -> torch.device:
         from gap_core.networks.device import pick_device
 
         return pick_device(self.device)

@@ -49,31 +49,31 @@ class Inputs:
 
     home: Home
     plan: Plan
-    pick_device: Callable[[], "torch.device"]
+    pick_device: Callable[[], torch.device]
 
     def folder(self, step: str) -> Path:
         return output_folder(self.home, self.plan, step)
 
     @cached_property
-    def market(self) -> "Market":
+    def market(self) -> Market:
         from gap_core.storage.market import load_market
 
         return load_market(self.folder("raw_purchases"))
 
     @cached_property
-    def split(self) -> "Split":
+    def split(self) -> Split:
         from gap_core.storage.market import load_split
 
         return load_split(self.folder("typed_splits"))
 
     @cached_property
-    def model(self) -> "GapModel":
+    def model(self) -> GapModel:
         from gap_core.storage.model import load_model
 
         return load_model(self.folder("trained_model"), self.pick_device())
 
     @cached_property
-    def fitted(self) -> "FittedMarket":
+    def fitted(self) -> FittedMarket:
         from gap_core.model.fitted_market import FittedMarket
 
         return FittedMarket.of(self.model, self.market, self.split)

@@ -3,15 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import Any
 
-Item = TypeVar("Item")
 Display = Callable[[Iterable[Any], str], Iterable[Any]]
 
 _display: ContextVar[Display | None] = ContextVar("progress_display", default=None)
 
 
-def track(items: Iterable[Item], description: str) -> Iterable[Item]:
+def track[Item](items: Iterable[Item], description: str) -> Iterable[Item]:
     """Yield `items`, through the current display if there is one."""
     display = _display.get()
     return display(items, description) if display else items

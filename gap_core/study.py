@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import wraps
 from os import PathLike
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, Self
 
 import polars as pl
 import torch
@@ -36,17 +36,14 @@ _log = logging.getLogger(__name__)
 MOST_PREDICTED_CELLS = 1_000_000_000
 MOST_ADDED_DESIGNS = 10_000
 
-Arguments = ParamSpec("Arguments")
-Answer = TypeVar("Answer")
 
-
-def _repeatably(
-    question: Callable[Concatenate["Study", Arguments], Answer],
-) -> Callable[Concatenate["Study", Arguments], Answer]:
+def _repeatably[**Arguments, Answer](
+    question: Callable[Concatenate[Study, Arguments], Answer],
+) -> Callable[Concatenate[Study, Arguments], Answer]:
     """Make a question give the same answer every time, on a card too."""
 
     @wraps(question)
-    def ask(study: "Study", /, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Answer:
+    def ask(study: Study, /, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Answer:
         with repeatable(study.fitted.model.device):
             return question(study, *arguments, **keywords)
 

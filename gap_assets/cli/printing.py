@@ -14,7 +14,7 @@ GAPS_SHOWN = 5
 _MARKS = {"good": "+", "warn": "?", "bad": "!"}
 
 
-def print_study(home: "Home", plan: "Plan") -> None:
+def print_study(home: Home, plan: Plan) -> None:
     from gap_core.storage.results_folder import read_metrics
 
     with home.reading(plan.key) as folder:
@@ -35,7 +35,7 @@ def print_study(home: "Home", plan: "Plan") -> None:
     click.echo(f"\n  Report: {folder / 'report.html'}")
 
 
-def print_summary(home: "Home", market: str) -> None:
+def print_summary(home: Home, market: str) -> None:
     from gap_assets import summary
 
     if not (stored := summary.stored(home, market)):

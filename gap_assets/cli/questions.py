@@ -67,7 +67,7 @@ def out_option(required: bool = True) -> Callable[..., Any]:
 
 def open_study(
     home: Path, key: str, device: str, *outputs: Path | None, inputs: tuple[Path | None, ...] = ()
-) -> "Study":
+) -> Study:
     """Check the output paths, load the study, and say if it is out of date."""
     with quick_imports():
         from gap_assets import freshness

@@ -89,13 +89,13 @@ def backfill(
 
 
 def _prepare(
-    home: "Home",
+    home: Home,
     market_file: Path | None,
     splits: Sequence[str],
     replace: bool,
     device: str,
     periods: str | None = None,
-) -> list["Plan"]:
+) -> list[Plan]:
     """Refuse whatever can be refused before the market is registered; then plan its studies."""
     from gap_assets import markets
     from gap_core.config.market_file import read_market_file
@@ -116,7 +116,7 @@ def _prepare(
     return [snapshot.plan(split) for split in dict.fromkeys(splits)]
 
 
-def _launch_splits(home: "Home", market: str, periods: str) -> list[str]:
+def _launch_splits(home: Home, market: str, periods: str) -> list[str]:
     from gap_assets import launches
 
     first, colon, last = periods.partition(":")
@@ -128,7 +128,7 @@ def _launch_splits(home: "Home", market: str, periods: str) -> list[str]:
     return splits
 
 
-def _materialize(home: "Home", plans: list["Plan"], device: str) -> tuple[list["Plan"], list[DesignGapError]]:
+def _materialize(home: Home, plans: list[Plan], device: str) -> tuple[list[Plan], list[DesignGapError]]:
     """Run what is out of date. Returns the studies that have results, and why the others have none."""
     from gap_assets import store, summary
 
@@ -146,7 +146,7 @@ def _materialize(home: "Home", plans: list["Plan"], device: str) -> tuple[list["
     return done, list({str(error): error for error in failed.values()}.values())
 
 
-def _launch(home: "Home", any_plan: "Plan", due: list["Plan"], device: str) -> dict[str, DesignGapError]:
+def _launch(home: Home, any_plan: Plan, due: list[Plan], device: str) -> dict[str, DesignGapError]:
     with quick_imports():
         from gap_assets import launches, markets, summary
         from gap_assets.launch import Launcher, open_instance

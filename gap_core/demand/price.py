@@ -1,6 +1,6 @@
 """Price: how it is kept apart from a design's other attributes, and the revenue that it brings."""
 
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -10,8 +10,6 @@ from gap_core.demand.constants import LEAST_WORTH, UNPRICED_WORTH
 from gap_core.demand.training_data import TrainingData
 from gap_core.feasibility.regressions import Regressions
 from gap_core.networks.buffers import number_buffer
-
-Amounts = TypeVar("Amounts", np.ndarray, Tensor)
 
 
 class PricedDesigns(NamedTuple):
@@ -61,6 +59,6 @@ class HedonicPrice(nn.Module):
         )
 
 
-def revenue(units: Amounts, prices: Amounts) -> Amounts:
+def revenue[Amounts: (np.ndarray, Tensor)](units: Amounts, prices: Amounts) -> Amounts:
     """Return what designs earn. Shares may stand for the units where only an order is needed."""
     return units * prices

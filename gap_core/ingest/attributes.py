@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from typing import TypeVar
 
 import numpy as np
 
@@ -17,8 +16,6 @@ from gap_core.ingest.kinds import Typed, too_varied, type_attributes
 from gap_core.ingest.notes import CONSTANT, EMPTY, ZERO, Notes
 from gap_core.ingest.piece import widened
 from gap_core.io.text import fold, listed
-
-Rows = TypeVar("Rows", bound=Catalogue)
 
 
 def design_attributes(catalogue: Catalogue, sold: Catalogue, roles: Assignment, notes: Notes) -> Table:
@@ -58,7 +55,7 @@ def design_attributes(catalogue: Catalogue, sold: Catalogue, roles: Assignment, 
     return Table(tuple(attributes), columns, len(columns[attributes[0].name]))
 
 
-def by_table(
+def by_table[Rows: Catalogue](
     catalogue: Rows, sold: Rows, names: list[str], roles: Assignment
 ) -> Iterator[tuple[Rows, list[str]]]:
     """Pair each table with those of these columns that are read from it."""

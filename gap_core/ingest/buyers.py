@@ -45,7 +45,7 @@ class BuyerColumns:
     anonymous: np.ndarray  # the rows that have none
 
     @classmethod
-    def identify(cls, purchases: Source, roles: Assignment, notes: Notes) -> "BuyerColumns":
+    def identify(cls, purchases: Source, roles: Assignment, notes: Notes) -> BuyerColumns:
         id_columns = roles.buyer_id
         unvouched = [name for name in roles.buyer_attributes if fold(name) not in roles.keep]
         if not id_columns and (found := guess_buyer_id(purchases, unvouched, roles.purchase_key)):

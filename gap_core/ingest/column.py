@@ -73,7 +73,7 @@ class Column:
     def _refuse_cell(self, error: CellError, cure: str, offset: int = 0) -> NoReturn:
         self.refuse(int((self.texts.codes == offset + error.position).argmax()), f"{error.problem}.", cure)
 
-    def head(self, rows: int) -> "Column":
+    def head(self, rows: int) -> Column:
         return replace(self, pieces=[replace(self.pieces[0], array=self.pieces[0].array[:rows])])
 
     @cached_property

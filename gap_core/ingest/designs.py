@@ -25,7 +25,7 @@ class Catalogue:
     flat: bool
 
     @classmethod
-    def read(cls, source: Source, roles: Assignment, flat: bool, notes: Notes) -> "Catalogue":
+    def read(cls, source: Source, roles: Assignment, flat: bool, notes: Notes) -> Catalogue:
         columns = source.read(roles.design_key)
         keys = Keys.read(columns)
         unnamed = np.array([is_blank(value) if flat else not any(value) for value in keys.values])[keys.codes]
@@ -66,7 +66,7 @@ class Catalogue:
             _leave_out_unnamed(purchases, choice < 0, notes)
         return choice[choice >= 0]
 
-    def of_purchases(self, purchases: Source, choice: np.ndarray) -> "Catalogue":
+    def of_purchases(self, purchases: Source, choice: np.ndarray) -> Catalogue:
         """Return the purchases as a flat table of these designs, for the columns that only they have."""
         return self if self.flat else Catalogue(purchases, Keys(choice, self.keys.values), True)
 

@@ -24,7 +24,7 @@ class Keys:
     values: list[tuple[str, ...]]  # a blank part is ""
 
     @classmethod
-    def read(cls, columns: Sequence[Column]) -> "Keys":
+    def read(cls, columns: Sequence[Column]) -> Keys:
         codes, values = np.zeros(1, np.int64), [tuple[str, ...]()]
         for column in columns:
             part_codes, labels = column.labels(blanks=[""])

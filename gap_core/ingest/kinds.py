@@ -41,7 +41,7 @@ class Typed:
     remarks: tuple[Remark, ...] = ()
 
     @classmethod
-    def aside(cls, name: str, reason: str) -> "Typed":
+    def aside(cls, name: str, reason: str) -> Typed:
         return cls(Attribute(name, "categorical"), np.empty(0, np.int8), reason)
 
     def admitted(self, notes: Notes, table: str, subjective: Collection[str]) -> Attribute | None:

@@ -10,7 +10,7 @@ from copy import copy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -27,7 +27,6 @@ from gap_core.io.text import counted, fold, spell
 from gap_core.io.wide import unpivoted
 from gap_core.progress import track
 
-Result = TypeVar("Result")
 GROUP_CELLS = 2**24  # read at once
 PREVIEW_ROWS, PREVIEW_PARTS = 20_000, 8
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|total général):?")
@@ -94,7 +93,7 @@ class Source:
         self._positions = [{fold(name): position for name, position in each.items()} for each in positions]
 
     @classmethod
-    def open(cls, tables: Sequence[Any], label: str, scratch: Path, needed: Sequence[str] = ()) -> "Source":
+    def open(cls, tables: Sequence[Any], label: str, scratch: Path, needed: Sequence[str] = ()) -> Source:
         """Open paths or data frames. `needed` names columns by which to know a workbook's right sheet."""
         repeated = _repeated_files(tables)
         distinct = [table for position, table in enumerate(tables) if position not in repeated]
@@ -104,7 +103,7 @@ class Source:
             source.notes.append(f"{copied} is identical to {original}, so it was counted once.")
         return source
 
-    def unpivoted(self, quantity: str, period: str) -> "Source":
+    def unpivoted(self, quantity: str, period: str) -> Source:
         """Return the table with a row for each period, if it lacks both columns and has periods for headers."""
         if self.find(quantity) or self.find(period):
             return self
@@ -193,7 +192,7 @@ class Source:
     def column(self, name: str) -> Column:
         return self.read([name])[0]
 
-    def each(self, names: Sequence[str], work: Callable[[Column], Result]) -> Iterator[Result]:
+    def each[Result](self, names: Sequence[str], work: Callable[[Column], Result]) -> Iterator[Result]:
         """`work` on each named column in turn, with few in memory. Those that it refuses are named at the end."""
         errors = []
 
@@ -211,7 +210,7 @@ class Source:
         if errors:
             raise all_at_once(errors)
 
-    def _map(self, work: Callable[[Column], Result], names: Sequence[str]) -> Iterator[Result]:
+    def _map[Result](self, work: Callable[[Column], Result], names: Sequence[str]) -> Iterator[Result]:
         size = max(1, GROUP_CELLS // self.rows)
         groups = [names[start : start + size] for start in range(0, len(names), size)]
         with ThreadPoolExecutor(min(4, pl.thread_pool_size()) if self.rows > 50_000 else 1) as pool:

@@ -43,7 +43,7 @@ class Part:
     def read(self, positions: Sequence[int]) -> list[pa.ChunkedArray]:
         return self.reader(positions, self.rows)
 
-    def head(self, rows: int) -> "Part":
+    def head(self, rows: int) -> Part:
         return replace(self, rows=min(rows, self.rows))
 
 

@@ -48,7 +48,7 @@ class Accounts:
             figures, {"cost_before": np.where(existed, old_cost.values, np.nan)} | cost.columns("cost_after")
         )
 
-    def summed(self, old_groups: list[int], groups: list[int], count: int) -> "Accounts":
+    def summed(self, old_groups: list[int], groups: list[int], count: int) -> Accounts:
         """A design that has no price adds nothing to the money."""
 
         def total(each: Outcomes, places: list[int]) -> Outcomes:

@@ -26,22 +26,22 @@ class Outcomes:
     def of(cls, values: Tensor, draws: Tensor) -> Self:
         return cls(values.double().cpu().numpy(), draws.double().cpu().numpy())
 
-    def __sub__(self, other: "Outcomes") -> "Outcomes":
+    def __sub__(self, other: Outcomes) -> Outcomes:
         return Outcomes(self.values - other.values, self.draws - other.draws)
 
-    def __mul__(self, other: "Outcomes | float") -> "Outcomes":
+    def __mul__(self, other: Outcomes | float) -> Outcomes:
         if isinstance(other, Outcomes):
             return Outcomes(self.values * other.values, self.draws * other.draws)
         return Outcomes(self.values * other, self.draws * other)
 
-    def summed(self, groups: list[int], count: int) -> "Outcomes":
+    def summed(self, groups: list[int], count: int) -> Outcomes:
         """Add up the rows into `count` groups, given each row's."""
         values, draws = np.zeros(count), np.zeros((count, self.draws.shape[1]))
         np.add.at(values, groups, self.values)
         np.add.at(draws, groups, self.draws)
         return Outcomes(values, draws)
 
-    def as_shares(self) -> "Outcomes":
+    def as_shares(self) -> Outcomes:
         return Outcomes(self.values / self.values.sum(), self.draws / self.draws.sum(0))
 
     def interval(self, within: float = np.inf) -> tuple[np.ndarray, np.ndarray]:

@@ -80,7 +80,7 @@ def _profit_lines(row: Mapping[str, Any]) -> list[str]:
 
 def aligned(table: list[list[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in table]
+    return ["  ".join(map(str.ljust, cells, widths, strict=True)).rstrip() for cells in table]
 
 
 def trait_text(trait: Mapping[str, Any]) -> str:
@@ -129,7 +129,7 @@ def card_text(card: Mapping[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def gaps_text(gaps: "pl.DataFrame", attributes: int) -> str:
+def gaps_text(gaps: pl.DataFrame, attributes: int) -> str:
     """List the gaps. The table has this many attribute columns, then the share and the ends of its interval."""
     lines = []
     for rank, row in enumerate(gaps.iter_rows(), 1):
@@ -170,7 +170,7 @@ def _market_lines(market: Mapping[str, float]) -> list[str]:
     return ["", f"The market's units move by {moved}{', from ' * bool(sizes)}{' to '.join(sizes)}."]
 
 
-def simulation_text(simulation: "Simulation") -> str:
+def simulation_text(simulation: Simulation) -> str:
     rows = simulation.shares.to_dicts()
     others = sorted(
         (row for row in rows if row["change"] == "none"),

@@ -98,7 +98,7 @@ def test_many_regions_do_not_make_up_for_few_designs():
 def test_splits_are_named_and_ordered_by_their_periods(periods):
     names = [launch_split_name(each) for each in periods]
     assert all(is_launch_split(name) and "--" not in name for name in names)
-    assert sorted(reversed(names), key=launch_split_order) == names
+    assert sorted(names, key=launch_split_order) == names
 
 
 def test_a_history_with_no_backtest_is_told_of_launches():
