@@ -13,7 +13,7 @@ from gap_core.data.history import History
 from gap_core.data.offers import Offers
 from gap_core.data.tables import Attribute, Table
 
-Rows = np.ndarray | slice
+type Rows = np.ndarray | slice
 EVERY_ROW = slice(None)
 
 

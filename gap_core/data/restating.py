@@ -69,7 +69,8 @@ def _last_versions(market: Market, split: Split, nominal: Mapping[str, np.ndarra
     rows = group_leaders(
         design, is_past, np.where(is_past, period, -period), market.offer_sales(split.training_rows)
     )
-    versions, first, last = dict(market.offered_designs(rows).columns), *np.zeros((2, market.designs.rows))
+    versions = dict(market.offered_designs(rows).columns)
+    first, last = np.zeros((2, market.designs.rows))
     first[design[rows]], last[design[rows]] = period[group_leaders(design, -period)], period[rows]
     lately = (period <= last[design]) & (period >= (last - USUAL_PRICE_PART * (last - first))[design])
     cost = market.designs.cost.copy()

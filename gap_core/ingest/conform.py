@@ -142,7 +142,7 @@ def refuse_slipped_prices(new: Table, existing: Table, price: str | None) -> Non
     """A price of 18 among prices near 18,000 has lost its thousands on the way, as '18.000' easily does."""
     if price is None:
         return
-    prices, low, high = new.columns[price], *np.nanquantile(existing.columns[price], [0, 1])
+    prices, (low, high) = new.columns[price], np.nanquantile(existing.columns[price], [0, 1])
     for factor, is_far in ((1000, prices < low / 30), (0.001, prices > high * 30)):
         for row in np.flatnonzero(is_far & (low / 2 <= prices * factor) & (prices * factor <= high * 2)):
             raise InputError(
