@@ -25,6 +25,7 @@ quality: .venv/product
 bench: .venv/product
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.training --peers
+	$(BIN)/python -m benchmarks.totals
 	$(BIN)/python -m benchmarks.search
 	$(BIN)/python -m benchmarks.commands
 	$(BIN)/python -m benchmarks.orchestration

@@ -7,7 +7,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from multiprocessing import get_context
 from pathlib import Path
 
 DESIGNGAP = Path(sys.executable).with_name("designgap")
@@ -50,6 +52,17 @@ def command_cost(*words: object) -> Cost:
     return Cost(
         time.perf_counter() - began, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
     )
+
+
+def side_by_side[Trial, Result](
+    measure: Callable[[Trial], Result], trials: Iterable[Trial]
+) -> dict[Trial, Result]:
+    """Small studies gain little from a second thread, so two run at once on one each."""
+    import torch
+
+    trials = list(trials)
+    with ProcessPoolExecutor(2, get_context("spawn"), torch.set_num_threads, (1,)) as pool:
+        return dict(zip(trials, pool.map(measure, trials), strict=True))
 
 
 def mean_and_spread(values: Iterable[float | None], digits: int = 3) -> str:

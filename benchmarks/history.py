@@ -2,15 +2,11 @@
 
 import tempfile
 from collections.abc import Iterable
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
-import torch
-
-from benchmarks.common import mean_and_spread, print_table, real_market_file
+from benchmarks.common import mean_and_spread, print_table, real_market_file, side_by_side
 from gap_core import ModelSettings, ingest, make_split, read_market_file
 from gap_core.config.settings import SplitRule
 from gap_core.data.splits import launch_split_name
@@ -24,7 +20,6 @@ from gap_core.storage.market import load_market
 
 LAUNCH_YEARS = range(1989, 1999)  # the defaults were developed on earlier launches
 FIRST_LATER_WEEK = 141  # and on earlier weeks
-PROCESSES = 2
 
 
 def _backtest(folder: str, name: str, rule: SplitRule | None = None) -> dict[str, Any]:
@@ -38,12 +33,9 @@ def launches(years: Iterable[int] = LAUNCH_YEARS) -> None:
     if not (path := real_market_file("europe")):
         return
     names = [launch_split_name(str(year)) for year in years]
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        ProcessPoolExecutor(PROCESSES, get_context("spawn"), torch.set_num_threads, (1,)) as pool,
-    ):
+    with tempfile.TemporaryDirectory() as folder:
         ingest(read_market_file(path), Path(folder))
-        pooled = pooled_launches(dict(zip(names, pool.map(partial(_backtest, folder), names), strict=True)))
+        pooled = pooled_launches(side_by_side(partial(_backtest, folder), names))
     assert pooled is not None
     print_table(
         "europe's launches, each in its first full year",

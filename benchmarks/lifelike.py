@@ -1,27 +1,27 @@
 """How right the gaps and the substitution are in lifelike simulated markets, where the truth is known."""
 
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
 
-from benchmarks.common import print_table
+from benchmarks.common import print_table, side_by_side
 from gap_core import run_study
 from gap_core.model.fitted_market import FittedMarket
 from gap_core.simulator.lifelike import FORMS, LUCK_SPREAD, Form, simulate_lifelike_market
+from gap_core.simulator.lifelike_totals import simulate_lifelike_totals
 
 MARKETS = 10  # of each form with a gap, and as many without
 FIRST_SEED = 4000  # the defaults were developed on lower seeds
+type Evidence = Literal["first choices", "second choices", "totals"]
 
 
 class Trial(NamedTuple):
     form: Form
     seed: int
     gap: Literal["inside", "edge"] | None
-    second_choices: bool
+    evidence: Evidence
 
 
 def diversion(fitted: FittedMarket) -> np.ndarray:
@@ -36,13 +36,17 @@ def diversion(fitted: FittedMarket) -> np.ndarray:
 
 
 def measure(trial: Trial) -> dict[str, Any]:
-    torch.set_num_threads(1)
-    world = simulate_lifelike_market(
-        trial.form, trial.seed, gap=trial.gap, second_choices=trial.second_choices
-    )
+    if trial.evidence == "totals":
+        world = simulate_lifelike_totals(trial.form, trial.seed, gap=trial.gap)
+        on_sale = world.lineup
+    else:
+        is_surveyed = trial.evidence == "second choices"
+        world = simulate_lifelike_market(trial.form, trial.seed, gap=trial.gap, second_choices=is_surveyed)
+        on_sale = np.arange(world.market.designs.rows)
     results = run_study(world.market, device="cpu")
-    gaps, sales = results.study.gaps, world.market.sales()
-    misplaced = np.abs(diversion(results.study.fitted) - world.true_diversion()).sum(1) / 2
+    gaps, sales = results.study.gaps, world.market.sales()[on_sale]
+    moved = diversion(results.study.fitted)[np.ix_(on_sale, on_sale)]
+    misplaced = np.abs(moved - world.true_diversion()).sum(1) / 2
     figures = {
         "misplaced": float(misplaced @ sales / sales.sum()),
         "any_claim": results.gaps["beats_ordinary"].any(),
@@ -67,12 +71,11 @@ def measure(trial: Trial) -> dict[str, Any]:
     }
 
 
-def trials(first_seed: int = FIRST_SEED, markets: int = MARKETS) -> Iterator[Trial]:
-    for second_choices in (False, True):
-        for form in FORMS:
-            for number in range(markets):
-                yield Trial(form, first_seed + number, "edge" if number % 2 else "inside", second_choices)
-                yield Trial(form, first_seed + markets + number, None, second_choices)
+def trials(evidence: Evidence) -> Iterator[Trial]:
+    for form in FORMS:
+        for number in range(MARKETS):
+            yield Trial(form, FIRST_SEED + number, "edge" if number % 2 else "inside", evidence)
+            yield Trial(form, FIRST_SEED + MARKETS + number, None, evidence)
 
 
 def column(runs: dict[Trial, dict[str, Any]]) -> dict[str, str]:
@@ -99,23 +102,17 @@ def column(runs: dict[Trial, dict[str, Any]]) -> dict[str, str]:
     }
 
 
-def print_tables(runs: dict[Trial, dict[str, Any]]) -> None:
-    for second_choices, title in ((False, "First choices only"), (True, "With second choices")):
-        columns = [
-            column(
-                {
-                    key: each
-                    for key, each in runs.items()
-                    if (key.form, key.second_choices) == (form, second_choices)
-                }
-            )
-            for form in FORMS
-        ]
-        rows = ([label, *(each[label] for each in columns)] for label in columns[0])
-        print_table(f"Lifelike simulated markets: {title.lower()}", ["Measure", *FORMS], rows)
+def print_study(title: str, evidence: Evidence) -> None:
+    runs = side_by_side(measure, trials(evidence))
+    columns = [column({trial: each for trial, each in runs.items() if trial.form == form}) for form in FORMS]
+    rows = ([label, *(each[label] for each in columns)] for label in columns[0])
+    print_table(f"Lifelike simulated markets: {title}", ["Measure", *FORMS], rows)
 
 
 def lifelike() -> None:
-    # Studies this small gain little from a second thread, so two run side by side.
-    with ProcessPoolExecutor(2, get_context("spawn")) as pool:
-        print_tables(dict(zip(trials(), pool.map(measure, trials()), strict=True)))
+    print_study("first choices only", "first choices")
+    print_study("with second choices", "second choices")
+
+
+def lifelike_totals() -> None:
+    print_study("sales totals over 20 periods", "totals")

@@ -11,7 +11,9 @@ import numpy as np
 import torch
 
 from benchmarks.common import REAL_MARKETS, mean_and_spread, print_table, real_market_file
-from benchmarks.lifelike import lifelike
+from benchmarks.history import later_weeks, launches
+from benchmarks.lifelike import lifelike, lifelike_totals
+from benchmarks.priced import priced
 from gap_core import Market, ModelSettings, ingest, make_split, read_market_file, run_study, simulate_market
 from gap_core.config.market_file import MarketSpec
 from gap_core.data.designs import Designs
@@ -194,7 +196,20 @@ def paper_tables() -> None:
 
 PARTS: dict[str, Callable[[], None]] = {
     part.__name__: part
-    for part in (backtests, lifelike, simulated, shuffled, declared, substitution, seeds, paper_tables)
+    for part in (
+        backtests,
+        launches,
+        later_weeks,
+        priced,
+        lifelike,
+        lifelike_totals,
+        simulated,
+        shuffled,
+        declared,
+        substitution,
+        seeds,
+        paper_tables,
+    )
 }
 
 if __name__ == "__main__":

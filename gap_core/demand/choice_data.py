@@ -72,7 +72,7 @@ class ChoiceData:
         """Take these rows of the market's choices, all of which must be of these designs."""
         choices, weight = market.choices, market.weights(rows)
         # The appended place is the one that `NO_DESIGN` indexes.
-        places = np.append(market.designs.places_among(designs), NO_DESIGN).astype(np.int64)
+        places = np.concatenate([market.designs.places_among(designs), [NO_DESIGN]], dtype=np.int64)
         return cls(
             encoder.encode(market.buyers, choices.buyer[rows]),
             market.buyer_keys(rows),

@@ -1,4 +1,4 @@
-"""Needs only torch, NumPy and safetensors, so that it runs on a bare GPU machine."""
+"""Needs only torch, NumPy, SciPy and safetensors, so that it runs on a bare GPU machine."""
 
 import numpy as np
 import pytest
@@ -9,8 +9,10 @@ from gap_core.data.splits import split_choices
 from gap_core.encoding import Encoders
 from gap_core.model.fitted_market import FittedMarket
 from gap_core.model.fitting import fit_model
+from gap_core.model.forecast import forecast_offers
 from gap_core.search.gaps import find_gaps
 from gap_core.simulator.lifelike import simulate_lifelike_market
+from gap_core.simulator.priced import simulate_priced_market
 from gap_core.storage.model import load_model, save_model
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA card")
@@ -46,6 +48,22 @@ def test_the_card_finds_the_missing_segment_from_second_choices():
     assert world.in_missing_segment(
         find_gaps(fitted_on_device("cuda", world.market)[0], SearchSettings()).gaps
     )[0]
+
+
+def test_a_history_is_fitted_repeatably_on_a_card_and_forecast_as_on_the_processor(tmp_path):
+    market = simulate_priced_market(1, periods=12, regions=2, designs=24).market
+    (first, split), (second, _) = (fitted_on_device("cuda", market) for _ in range(2))
+    torch.testing.assert_close(
+        first.model.state_dict(), second.model.state_dict(), rtol=0, atol=0, equal_nan=True
+    )
+    assert find_gaps(first, SearchSettings()).gaps.rows
+
+    save_model(first.model, tmp_path)
+    moved, sets = FittedMarket.of(load_model(tmp_path, "cpu"), market, split), np.arange(20, 24)
+    on_card, on_processor = (forecast_offers(each, market, split, sets).share for each in (first, moved))
+    np.testing.assert_allclose(on_card, on_processor, rtol=0.02)
+    elasticity = fitted_on_device("cpu", market)[0].model.figures["price_elasticity"]
+    assert first.model.figures["price_elasticity"] == pytest.approx(elasticity, rel=0.01)
 
 
 def test_data_too_large_for_the_card_streams_to_as_good_a_fit(simulated, monkeypatch):
