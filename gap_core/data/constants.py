@@ -4,6 +4,8 @@
 TEST_FRACTION = 0.2
 # Validation only has to rank a few recipes, so it takes less, and the final fit gets these buyers back.
 VALIDATION_FRACTION = 0.15
+# A fit needs so many rows to train on, and as many to validate on.
+LEAST_ROWS = 2
 # Of the designs in a random split. The paper holds out 30 of 297.
 HELD_OUT_FRACTION = 0.1
 
@@ -18,5 +20,6 @@ COUNTED_VALUES = 12
 LEVEL_ROUNDS = 5
 # A design's usual price is the average over this last part of its life, so that one promotion does not set it.
 USUAL_PRICE_PART = 0.25
-# Totals with fractions count something other than purchases. The least of them is then taken as one, up to this factor.
-MOST_COUNT_SCALE = 1000.0
+# Totals with fractions are in thousands, in tonnes or the like. They are counted in their last decimal, or in the one
+# that makes the median total at least this. Chance then moves a share by far less than a market's own straying does.
+AMPLE_COUNT = 1000.0

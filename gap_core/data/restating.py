@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gap_core.data.constants import MOST_COUNT_SCALE, USUAL_PRICE_PART
+from gap_core.data.constants import AMPLE_COUNT, USUAL_PRICE_PART
 from gap_core.data.designs import Designs
 from gap_core.data.groups import group_leaders, group_means
 from gap_core.data.indices import indices
@@ -14,6 +14,7 @@ from gap_core.data.splits import Split
 from gap_core.data.tables import Table
 
 _MOST_DECIMALS = 6
+_COUNT_ROUNDING = float(np.finfo(np.float32).eps)
 
 
 def restated(market: Market, split: Split) -> Market:
@@ -49,9 +50,10 @@ def restated(market: Market, split: Split) -> Market:
 def count_scale(market: Market, split: Split) -> float:
     """Return what turns totals into counts. Sales in thousands or in tonnes would otherwise pass for very few."""
     counts = market.choices.count[split.training_rows]
-    if (counts == counts.round()).all():
-        return 1.0
-    return float(np.clip(1 / counts[counts > 0].min(), 1, MOST_COUNT_SCALE))
+    counts, scale = counts[counts > 0].astype(np.float64), 1.0
+    while not np.allclose(counts, counts.round(), _COUNT_ROUNDING, 0) and np.median(counts) < AMPLE_COUNT:
+        counts, scale = 10 * counts, 10 * scale
+    return scale
 
 
 def as_round_as(values: np.ndarray, examples: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gap_core.data.choices import NO_DESIGN
-from gap_core.data.constants import TEST_FRACTION, VALIDATION_FRACTION
+from gap_core.data.constants import LEAST_ROWS, TEST_FRACTION, VALIDATION_FRACTION
 from gap_core.data.market import Market
 
 
@@ -144,8 +144,8 @@ def _purchase_sides(
 ) -> np.ndarray:
     keys = market.buyer_keys(purchases)
     entrant = design_side[market.choices.design[purchases]] != Side.FIT
-    validates = _uniform(keys, f"{name}/validation") < VALIDATION_FRACTION
-    row_side = np.where(validates, Side.VALIDATION, Side.FIT).astype(np.int8)
+    draws = _uniform(keys, f"{name}/validation")
+    row_side = np.where(draws < VALIDATION_FRACTION, Side.VALIDATION, Side.FIT).astype(np.int8)
     if launched_from is not None:
         # Later purchases must not decide which earlier ones are fitted, so the later ones give way.
         later = market.choices.period[purchases] >= launched_from
@@ -160,4 +160,9 @@ def _purchase_sides(
         row_side[np.isin(keys, keys[entrant])] = Side.UNUSED
         row_side[_uniform(keys, f"{name}/test") < TEST_FRACTION] = Side.TEST
         row_side[entrant] = Side.ENTRANT
+    if market.roles.quantity:
+        # A few totals may hold any number of purchases, so chance must not leave either side without them.
+        sold = np.flatnonzero((row_side <= Side.VALIDATION) & (market.purchase_weights(purchases) > 0))
+        sold = sold[np.argsort(draws[sold])]
+        row_side[sold[-LEAST_ROWS:]], row_side[sold[:LEAST_ROWS]] = Side.FIT, Side.VALIDATION
     return row_side

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gap_core.data.constants import LEAST_ROWS
 from gap_core.data.market import Market
 from gap_core.data.restating import restated
 from gap_core.data.splits import Side, Split
@@ -47,7 +48,7 @@ class TrainingData:
         stated, market = market, restated(market, split)
         rows, existing = split.training_rows, split.designs(Side.FIT)
         weighted, validates = market.purchase_weights(rows) > 0, split.row_side[rows] == Side.VALIDATION
-        if min(np.sum(weighted & validates), np.sum(weighted & ~validates)) < 2:
+        if min(np.sum(weighted & validates), np.sum(weighted & ~validates)) < LEAST_ROWS:
             raise InputError(
                 f"The split '{split.name}' of '{market.name}' leaves {len(np.unique(market.buyer_keys(rows)))} buyers "
                 "to fit and validate on, which is too few. Add purchases, or check the `buyer_id` column."
