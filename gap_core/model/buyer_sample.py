@@ -23,7 +23,7 @@ class BuyerSample:
     weight: np.ndarray
     period: np.ndarray
     region: np.ndarray  # zeros where the market has no regions
-    are_groups: bool  # whether each row is a total, which stands for as many buyers as its weight
+    are_groups: bool  # whether each row stands for as many buyers as its weight, as a total does
     person: np.ndarray | None  # equal for the rows of one buyer; None where each row is another buyer
     tastes: Tastes
     hold_out_tastes: Tastes | None
@@ -42,7 +42,8 @@ class BuyerSample:
         latest = (
             rows[group_leaders(region[rows], market.choices.period[rows])] if market.history else rows[:0]
         )
-        rows = np.union1d(latest, thinned(rows, most if market.describes_buyers or not market.history else 0))
+        are_alike = market.history is not None and not market.describes_buyers
+        rows = np.union1d(latest, thinned(rows, 0 if are_alike else most))
         attributes = market.buyers.take(market.choices.buyer[rows])
         encoded, hold_out = model.encoders.buyers.encode(attributes), model.hold_out_demand
         person = np.unique(market.buyer_keys(rows), return_inverse=True)[1].astype(np.int32)
@@ -51,7 +52,7 @@ class BuyerSample:
             market.weights(rows),
             market.choices.period[rows],
             region[rows],
-            market.roles.quantity is not None,
+            are_alike or market.roles.quantity is not None,
             person if person.max() + 1 < len(rows) else None,
             tastes_of(model.demand.tastes, encoded, model.device),
             tastes_of(hold_out.tastes, encoded, model.device) if hold_out else None,
