@@ -52,7 +52,7 @@ class PriceEffect:
         if np.mean(price**2) < 1e-8:
             return cls(None, None, None, offers.log_price)
         within, fitted = _estimate(odds, price, price, clusters), _projected(price, own[:, 2:])
-        unexplained = np.mean((odds - within.slope * price) ** 2 - weight / (steady_sales[used] + 1))
+        unexplained = np.mean((odds - within.slope * price) ** 2 - weight / steady_sales[used])
         bias = constants.PASSED_ON * max(0.0, unexplained) / np.mean(price**2) / max(1.0, -within.slope)
         within = Estimate(within.slope, float(np.hypot(within.error, bias)))
         if np.mean(fitted**2) < 1e-12:
