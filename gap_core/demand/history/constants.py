@@ -27,6 +27,8 @@ PAIRED_TERMS = 5
 
 # In periods. The one that would have forecast the past best is kept.
 HALF_LIVES = (0.4, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0, 1e6)
+# So is the part of a drift that lasts: all of it where designs age, and less where sales return to their old level.
+LASTING_PARTS = (1.0, 0.5)
 # Those forecasts reach over this part of the periods, since a planner looks further than the next one.
 HORIZON_PART = 1 / 6
 # The limits of the purchases that a prior is worth, from sales that stray widely to sales that show only chance.
@@ -89,6 +91,3 @@ LAUNCH_PRECISIONS, LAUNCH_FOLDS = (15.0, 50.0, 150.0, 500.0, 5000.0), 10
 MOST_LAUNCHES = 4000
 # The spread that attributes alone give weighs as much as so many designs' launches.
 SPREAD_DESIGNS = 10
-# Errors that are left out by design still flatter a little, as a real launch comes after all that is known.
-LAUNCH_OPTIMISM = 1.0
-LEAN = 1.0

@@ -24,23 +24,16 @@ def follow(offers: OfferData, response: np.ndarray) -> Drift:
     """Smooth each spell's sales over what was expected of it, forgetting at the rate that forecasts best."""
     odds = _steady_odds(offers, np.exp(response))
     steady = _expected(offers, odds)
-    prior, half_lives = prior_purchases(offers.sales, steady), np.array(constants.HALF_LIVES)
-    horizon, scores = max(1, round(constants.HORIZON_PART * offers.period.max())), np.zeros(len(half_lives))
-    known = np.ones((len(half_lives), offers.spell.max() + 1))
-    for period, (rows, ratios) in enumerate(_ratios(offers, odds, prior, half_lives)):
-        forecasts = _shares(offers.region[rows], odds[rows] * known[:, offers.spell[rows]])
-        scores += np.log(forecasts) @ offers.sales[rows]
-        known = ratios if period % horizon == 0 else known
-    # Where the periods cannot tell, as with only one, nothing is forgotten.
-    half_life = half_lives[::-1][scores[::-1].argmax()]
-    followed = _ratios(offers, odds, prior, half_life[None])
-    odds = odds * np.concatenate([ratios[0, offers.spell[rows]] for rows, ratios in followed])
+    prior = prior_purchases(offers.sales, steady)
+    half_life, lasting = _best_memory(offers, odds, prior)
+    followed = _ratios(offers, odds, prior, np.array([half_life, constants.HALF_LIVES[-1]]))
+    odds = odds * np.concatenate([_faded(each[:, offers.spell[rows]], lasting)[0] for rows, each in followed])
     expected = _expected(offers, odds)
     return Drift(
         steady,
         group_parts(offers.choice_set, odds / np.exp(response)),
         group_parts(offers.choice_set, expected * (offers.sales + prior) / (expected + prior) + 1e-12),
-        float(half_life),
+        half_life,
     )
 
 
@@ -48,6 +41,31 @@ def prior_purchases(sales: np.ndarray, expected: np.ndarray) -> float:
     """Return the shape of the gamma by which sales stray beyond chance. It is one over their relative variance."""
     excess = (((sales - expected) ** 2 - sales) / expected.clip(1e-9))[expected > 0].sum()
     return float(np.clip(expected.sum() / max(excess, 1e-9), *constants.PRIOR_PURCHASES))
+
+
+def _best_memory(offers: OfferData, odds: np.ndarray, prior: float) -> tuple[float, float]:
+    """Return the half-life, and the part of a drift that lasts, that would have forecast the past best."""
+    half_lives, parts = np.array(constants.HALF_LIVES), constants.LASTING_PARTS
+    horizon, scores = (
+        max(1, round(constants.HORIZON_PART * offers.period.max())),
+        np.zeros((len(parts), len(half_lives))),
+    )
+    known = np.ones((len(half_lives), offers.spell.max() + 1))
+    for period, (rows, ratios) in enumerate(_ratios(offers, odds, prior, half_lives)):
+        for score, lasting in zip(scores, parts, strict=True):
+            forecasts = _shares(
+                offers.region[rows], odds[rows] * _faded(known[:, offers.spell[rows]], lasting)
+            )
+            score += np.log(forecasts) @ offers.sales[rows]
+        known = ratios if period % horizon == 0 else known
+    # Where the periods cannot tell, as with only one, nothing is forgotten.
+    part, longest = np.unravel_index(scores[:, ::-1].argmax(), scores.shape)
+    return float(half_lives[::-1][longest]), parts[part]
+
+
+def _faded(ratios: np.ndarray, lasting: float) -> np.ndarray:
+    """Draw each half-life's ratios back towards those of the last, which forgets nothing."""
+    return ratios[-1] * (ratios / ratios[-1]) ** lasting
 
 
 def _steady_odds(offers: OfferData, odds: np.ndarray) -> np.ndarray:

@@ -50,14 +50,14 @@ def fit_launches(
     # Incumbents get a level of their own, unless there is nothing else to learn the level from.
     incumbent = ~sample.is_launch & sample.is_launch.any()
     terms = np.column_stack([(sample.terms - centre) / scale, incumbent, np.ones(len(incumbent))])
-    lean = constants.LEAN * sample.terms[:, 0]
-    sample = sample._replace(surprise=sample.surprise - lean)
+    # Until launches show otherwise, a newcomer is presumed to match its brand's record near it, which is the first term.
+    sample = sample._replace(surprise=sample.surprise - sample.terms[:, 0])
     errors = {each: _left_out_errors(terms, sample, each) for each in constants.LAUNCH_PRECISIONS}
     precision = min(errors, key=lambda each: np.abs(errors[each]) @ sample.weight)
     *slopes, _, level = _student_ridge(terms, sample.surprise, sample.weight, precision)
     coefficients, designs = slopes / scale, len(np.unique(sample.design))
     level -= centre @ coefficients
-    coefficients[0] += constants.LEAN
+    coefficients[0] += 1
 
     measured = (
         _quantile(np.abs(errors[precision]), sample.weight, COVERAGE) / INTERVAL_Z / by_attributes.spread
@@ -75,7 +75,7 @@ def fit_launches(
         coefficient,
         by_attributes.appeal,
         float(level),
-        constants.LAUNCH_OPTIMISM * widening,
+        widening,
         _shared_part(errors[precision], sample.design),
     )
     return launches, {

@@ -79,6 +79,9 @@ class Neighbourhood(nn.Module):
         def log_sales(weights: Tensor, sales: Tensor, least: float = constants.LEAST_BRAND_SALES) -> Tensor:
             return (total(weights, sales) + least).log()
 
+        def growth(weights: Tensor, least: float = constants.LEAST_BRAND_SALES) -> Tensor:
+            return log_sales(weights, rivals.sales, least) - log_sales(weights, rivals.past_sales, least)
+
         on_sale = (rivals.sales > 0).float()
         logs = torch.where(rivals.sales > 0, rivals.sales, 1).log()
         typical = logs.sum(-1) / on_sale.sum(-1).clamp(min=1)
@@ -87,18 +90,29 @@ class Neighbourhood(nn.Module):
             ours, rivals.past_sales, rivals.past_presence, of_brand.exp(), constants.NEAR_DESIGNS
         ).log()
         brand_sales, part = log_sales(brand, rivals.sales), (is_own * rivals.elsewhere).sum(1, keepdim=True)
+        designs_now, designs_lately = (
+            total(brand, each) + constants.BRAND_DESIGNS for each in (on_sale, rivals.past_presence)
+        )
         features = (
-            record - appeal,
+            record - appeal,  # It comes first, as the regression starts from it.
             of_brand - appeal,
             mean(near, logs, on_sale, appeal, constants.NEAR_DESIGNS) - appeal,
             appeal,
             record**2,
             brand_sales,
-            constants.BRAND_DESIGNS / (total(brand, on_sale) + constants.BRAND_DESIGNS),
+            constants.BRAND_DESIGNS / designs_now,
             log_sales(wide * brand, rivals.sales),
             log_sales(near, rivals.sales, constants.LEAST_NEAR_SALES),
+            # Whether the brand, its range, this kind of design, and the brand's own of that kind are on the rise.
+            growth(brand),
+            (designs_now / designs_lately).log(),
+            growth(near, constants.LEAST_NEAR_SALES),
+            growth(ours),
+            # Its predecessors, which have often faded by the time that they go.
             total(replaced, on_sale),
             log_sales(replaced, rivals.sales),
+            log_sales(replaced, rivals.past_sales),
+            # How it sells in other regions.
             (part > 0).float(),
             (part > 0) * (part.clamp(min=1e-9).log() + brand_sales - record),
         )
