@@ -24,7 +24,13 @@ _MOST_NUMBERED_GROUPS = 12  # more different numbers are a measure, unless their
 
 
 def buyer_groups(
-    sales: Source, lineups: Lineups, quantity: np.ndarray, designs: Table, roles: Assignment, notes: Notes
+    sales: Source,
+    lineups: Lineups,
+    quantity: np.ndarray,
+    designs: Table,
+    roles: Assignment,
+    times: list[str],
+    notes: Notes,
 ) -> list[Typed]:
     """Return the buyers' attributes, row by row. Any other column is a figure of the offer, and is left out."""
     kept = [name for name in roles.buyer_attributes if fold(name) in roles.keep]
@@ -51,7 +57,7 @@ def buyer_groups(
         notes.add(
             f"Read as groups of buyers: {listed(names)}. If one describes the design, add it to `design_id`."
         )
-    if left_out := [name for name in roles.buyer_attributes if name not in (*names, *kept)]:
+    if left_out := [name for name in roles.buyer_attributes if name not in (*names, *kept, *times)]:
         notes.add(
             f"Left out for parting no offer among groups of buyers, so that they could give its sales away: "
             f"{listed(left_out, 20)}. If one describes the design, name it under `design_columns` or put it in the "

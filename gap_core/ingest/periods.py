@@ -10,6 +10,7 @@ from gap_core.io.text import words
 
 _STILL_ON_OFFER = ("present", "current", "now", "today", "ongoing")
 _WEEK = frozenset(["week", "wk", "yearweek", "woche", "kw", "semaine"])
+LAST_WEEK = 53
 NO_PERIOD = "is no period. Fill it in, or delete the row."
 
 
@@ -31,7 +32,7 @@ def read_times(column: Column, as_dates: bool, end: bool = False) -> np.ndarray:
     values = values.astype(np.float64)
     if not as_dates:
         return values
-    if (coded := _coded_days(column.name, values, end)) is not None:
+    if (coded := coded_days(column.name, values, end)) is not None:
         return coded
     problem = "is no date, though the market's periods are dates. Write it as 2024-01-31, or as a year."
     column.refuse_any(~is_year(values) & ~np.isnan(values), problem)
@@ -42,11 +43,11 @@ def read_periods(column: Column, coded: bool = False) -> tuple[np.ndarray, bool]
     """Return each row's period, and whether those are dates. With `coded`, a number such as 202403 is one too."""
     period, is_date = read_times(column, column.holds_dates), column.holds_dates
     column.refuse_any(np.isnan(period), NO_PERIOD)
-    days = _coded_days(column.name, period) if coded and not is_date else None
+    days = coded_days(column.name, period) if coded and not is_date else None
     return (period, is_date) if days is None else (days, True)
 
 
-def _coded_days(name: str, values: np.ndarray, end: bool = False) -> np.ndarray | None:
+def coded_days(name: str, values: np.ndarray, end: bool = False) -> np.ndarray | None:
     return days_from_codes(values, not _WEEK.isdisjoint(words(name)), end)
 
 

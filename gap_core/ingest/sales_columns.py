@@ -16,6 +16,7 @@ from gap_core.ingest.guessing import named_as_region, named_for, usable
 from gap_core.ingest.keys import Keys, joint_codes
 from gap_core.ingest.leaks import explained
 from gap_core.ingest.other_kinds import named_as_time
+from gap_core.ingest.periods import LAST_WEEK
 from gap_core.ingest.source import Source
 from gap_core.io.limits import MAX_REGIONS
 from gap_core.io.text import listed, spoken
@@ -43,7 +44,6 @@ CIRCUMSTANCES = {
 _FIXED = 0.5  # of a column's variance, explained by the design; technical progress explains some of the rest
 _ALL_BUT_EQUAL = 0.95  # a rank correlation with the designs' sales that no true attribute reaches
 _FEWEST_TO_RANK = 12
-_LAST_WEEK = 53
 
 
 @dataclass
@@ -88,7 +88,7 @@ class SalesColumns:
                 column = self._table.column(name)
                 numbers = pl.Series(column.texts.keys).cast(pl.Float64, strict=False).drop_nulls().to_numpy()
                 if column.holds_dates or len(numbers):
-                    times[name] = column.holds_dates or numbers.max() > _LAST_WEEK, column.codes.max()
+                    times[name] = column.holds_dates or numbers.max() > LAST_WEEK, column.codes.max()
         return max(times, key=times.__getitem__, default=None)
 
     def region(self, period: str | None) -> str | None:

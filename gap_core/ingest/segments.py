@@ -13,7 +13,7 @@ from gap_core.data.tables import BOOLEAN_LEVELS, Attribute, Table
 from gap_core.errors import InputError, suggestion
 from gap_core.ingest.amounts import fits_name
 from gap_core.ingest.launches import first_offered, period_of_split
-from gap_core.ingest.periods import is_year, show_period
+from gap_core.ingest.periods import coded_days, is_year, show_period
 from gap_core.io.dates import are_dates, in_years, parse_dates, year_start
 from gap_core.io.limits import MIN_FITTED_DESIGNS
 from gap_core.io.numerals import CellError, NumberStyle, parse_numbers
@@ -124,6 +124,8 @@ def _on_period_scale(market: Market, rule: SplitRule, launched_from: float) -> f
         return launched_from
     if not market.roles.period_is_date:
         return launched_from
+    if (coded := coded_days(market.roles.period, np.array([launched_from], float))) is not None:
+        return float(coded[0])
     if not is_year(np.array(launched_from)):
         raise InputError(f"'{market.roles.period}' holds dates. Give `launched_from` as a date or a year.")
     return float(year_start(np.array(launched_from, float)))

@@ -15,6 +15,7 @@ from gap_core.ingest.keys import joint_codes, mix
 from gap_core.ingest.kinds import Typed
 from gap_core.ingest.lineups import Lineups, only_offered
 from gap_core.ingest.notes import Notes
+from gap_core.ingest.other_times import summed_times
 from gap_core.ingest.roles import market_roles
 from gap_core.ingest.sales_rows import read_sales_rows
 from gap_core.ingest.source import Source
@@ -32,11 +33,12 @@ def totals_market(
 ) -> Market:
     rows = read_sales_rows(sales, designs, roles, notes)
     catalogue, lineups = only_offered(rows.catalogue, rows.lineups, roles, notes)
+    times = summed_times(sales, lineups, roles, notes)
     products, offers, history = read_history(lineups, catalogue, sales, rows.quantity, layout, roles, notes)
-    groups = buyer_groups(sales, lineups, rows.quantity, products, roles, notes)
+    groups = buyer_groups(sales, lineups, rows.quantity, products, roles, times, notes)
     group = joint_codes([lineups.taken, *(each.values for each in groups)])
     firsts = np.unique(group, return_index=True)[1]
-    if repeats := np.count_nonzero(np.bincount(group, rows.quantity >= 0) > 1):
+    if not times and (repeats := np.count_nonzero(np.bincount(group, rows.quantity >= 0) > 1)):
         notes.add(
             f"Listed in several rows for one period and region: {counted(int(repeats), 'offer')}. Their sales were "
             "added up, at their sales-weighted price. If the rows are different offers, add the "

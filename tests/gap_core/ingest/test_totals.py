@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from gap_core import SplitRule, make_split
 from gap_core.errors import InputError
 from gap_core.ingest import lineups
 from gap_core.ingest.periods import show_period
@@ -219,3 +220,35 @@ def test_a_blank_number_of_potential_buyers_is_the_regions_last():
     sales = HOMES.with_columns(homes=pl.when((ROW % 2 == 0) & (pl.col("year") != 2023)).then("homes"))
     potential = totals(sales, potential_buyers="homes").history.potential_buyers
     assert np.array_equal(potential, np.repeat([7021, 7022, 7022, 7024], 2))
+
+
+def by_month(first):
+    """The sample's first year again for each of 18 months, with the year and the month apart."""
+    once = SALES.filter(pl.col("year") == SALES["year"].min())
+    months = range(first - 1, first + 17)
+    return pl.concat(
+        once.with_columns(year=2023 + each // 12, month=each % 12 + 1, units=UNITS + each) for each in months
+    )
+
+
+@pytest.mark.parametrize("rows", [pl.lit(True), pl.col("year") * 100 + pl.col("month") < 2024_07])
+def test_months_without_their_year_are_refused(rows):
+    sales = by_month(7).filter(rows)
+    with pytest.raises(InputError, match=r"'month' starts again in each year of 'year'.*2024-03"):
+        totals(sales, period="month")
+    assert totals(sales, period="month", ignore=["year"]).history
+
+
+def test_a_sum_over_months_is_named():
+    market = totals(by_month(1))
+    assert market.offer_sales().sum() == by_month(1)["units"].sum()
+    assert "added up over 'month', so a period is a whole 'year'" in noted(market)
+    assert "Left out" not in noted(market)
+    assert "added up" not in noted(totals(by_month(1).filter(year=2023), period="month"))
+
+
+@pytest.mark.parametrize(("name", "day"), [("month", date(2024, 3, 1)), ("week", date(2024, 1, 15))])
+def test_launched_from_is_written_as_the_periods_are(name, day):
+    sales = by_month(1).with_columns((pl.col("year") * 100 + pl.col("month")).alias("code"))
+    market = totals(sales.drop("year", "month").rename({"code": name}), period=name)
+    assert make_split(market, "later", SplitRule(launched_from=2024_03)).launched_from == days(day)
