@@ -20,6 +20,7 @@ from gap_core.io.text import fold
 from gap_core.model.fitted_market import FittedMarket
 from gap_core.networks.repeatability import repeatable
 from gap_core.planning.cards import describe
+from gap_core.planning.cautions import market_note
 from gap_core.planning.columns import design_results, gap_results, with_results
 from gap_core.planning.elasticities import elasticities
 from gap_core.planning.given import read_buyers, read_costed_designs, read_designs
@@ -194,7 +195,10 @@ class Study:
         return cls(*load_study(Path(folder), device))
 
     def _market(self, segment: Segment | None, period: Period, region: Region) -> FittedMarket:
-        return within_segment(in_market(self.fitted, period, region), segment)
+        fitted = in_market(self.fitted, period, region)
+        if note := market_note(fitted, self.market_size):
+            _log.warning(note)
+        return within_segment(fitted, segment)
 
     def _gaps_in(self, fitted: FittedMarket) -> Table:
         """The gaps were found at today's prices and technical level, and another period or region has its own."""

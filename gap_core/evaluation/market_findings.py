@@ -29,6 +29,7 @@ def of_market(metrics: Metrics) -> Iterator[Finding]:
         yield _past_launches(history["launches"])
         if history["periods"] > 1:
             yield from _restated(metrics["data"]["price"], history["restated"])
+            yield from _conditions(metrics["data"])
 
 
 def _substitution(metrics: Metrics) -> Iterator[Finding]:
@@ -117,6 +118,16 @@ def _past_launches(count: int) -> Finding:
         f"This market's past holds {f'only {launches_text(count)}' if count else 'no launch'} to learn from,",
         "so forecasts for new designs rest on how established ones sell.",
     )
+
+
+def _conditions(data: Metrics) -> Iterator[Finding]:
+    if (conditions := data["history"]["conditions"]) and data["today"]:
+        yield finding(
+            "warn",
+            f"Today's market is that of {data['period']} {data['today']['period']}, with {listed(conditions)} as they",
+            "stood then. A promotion in it colours who loses to whom, and the best prices: compare other periods",
+            "with `--period`.",
+        )
 
 
 def _restated(price: str | None, progressing: list[str]) -> Iterator[Finding]:

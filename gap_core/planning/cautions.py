@@ -1,4 +1,6 @@
-"""The notes that come with a scenario's answer."""
+"""The notes that come with an answer."""
+
+from dataclasses import replace
 
 import numpy as np
 from torch import Tensor
@@ -10,7 +12,35 @@ from gap_core.model.fitted_market import FittedMarket
 from gap_core.planning.accounts import prices_of
 from gap_core.planning.changes import Changes
 from gap_core.planning.constants import NOTICEABLE_PRICE_LEVEL
-from gap_core.planning.price_effect import supported_prices
+from gap_core.planning.price_effect import PriceEffect, supported_prices
+
+
+def effect_note(fitted: FittedMarket, effect: PriceEffect) -> str:
+    """Give the price effect as the verdict does: as an elasticity, which is milder than the slope of utility."""
+    elasticity = fitted.model.figures.get("price_elasticity") or effect.slopes.usual
+    source = replace(effect, slopes=effect.slopes._replace(usual=elasticity)).note
+    return f"{source} It is the average elasticity in today's market: 1% dearer, about {-elasticity:.1f}% less share."
+
+
+def market_note(fitted: FittedMarket, market_size: float | None) -> str | None:
+    """Say which period and regions of a history an answer is about."""
+    roles, past = fitted.roles, fitted.past
+    if not past or fitted.sets is None or fitted.period is None:
+        return None
+    regions = [past.regions[each] for each in past.region[fitted.sets]]
+    parts = [f"{roles.period} {show_period(fitted.period, roles.period_is_date)}"] if roles.period else []
+    if roles.region:
+        parts.append(
+            f"{roles.region} '{regions[0]}'" if len(regions) == 1 else f"{len(regions):,} regions together"
+        )
+    if not parts:
+        return None
+    basis = (
+        " Units and money are for that one period."
+        if roles.period and fitted.units and not market_size
+        else ""
+    )
+    return f"The market is that of {', '.join(parts)}.{basis}"
 
 
 def off_sale_notes(fitted: FittedMarket, changes: Changes) -> list[str]:

@@ -20,8 +20,8 @@ _AT_ONCE = 4096
 def earnings_of(
     fitted: FittedMarket, designs: Table, scale: Scale, stated_costs: np.ndarray | None = None
 ) -> dict[str, np.ndarray]:
-    """Each design enters the market alone. It has units where the market can grow, and profit where costs are known."""
-    if not (fitted.outside_share or fitted.costs):
+    """Each design enters the market alone. It has units where totals or growth give them, and profit given costs."""
+    if not (fitted.outside_share or fitted.units or fitted.costs):
         return {}
     stated = np.full(designs.rows, np.nan) if stated_costs is None else stated_costs
     blocks = np.array_split(np.arange(designs.rows), max(1, -(-designs.rows // _AT_ONCE)))
@@ -35,7 +35,7 @@ def _earnings(
     vectors = fitted.model.encode(designs)
     valued = fitted.model.demand.value(vectors)
     entries, columns = EntryVolumes(*(each.double() for each in fitted.simulator.entries(valued))), {}
-    if fitted.outside_share:
+    if fitted.outside_share or fitted.units:
         for end, each in zip(ENDS, entries, strict=False):
             columns[scale.name("units") + end] = scale.purchases * each.cpu().numpy()
     if not (costs := fitted.costs):

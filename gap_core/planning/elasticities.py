@@ -9,6 +9,7 @@ import torch
 from gap_core.demand.constants import INTERVAL_Z
 from gap_core.errors import InputError
 from gap_core.model.fitted_market import FittedMarket
+from gap_core.planning.cautions import effect_note
 from gap_core.planning.constants import MOST_PAIRS, PAIR_BUYERS, SAMPLED_FROM_PAIRS
 from gap_core.planning.portfolio import require_sold, sold, sold_by
 from gap_core.planning.price_effect import PriceEffect
@@ -24,7 +25,7 @@ def elasticities(fitted: FittedMarket, brand: str | None, design: str | None) ->
         raise InputError("Name a brand or a design, not both.")
     asked = rivals if brand is None else sold_by(fitted, brand)[1]
     asked = asked if design is None else np.array([require_sold(fitted, design)])
-    _log.warning(effect.note)
+    _log.warning(effect_note(fitted, effect))
     gains, volumes = _gains(fitted, effect, asked, rivals)
     own, rows = np.searchsorted(rivals, asked), np.arange(len(asked))
     gains[rows, own] = 0

@@ -17,6 +17,7 @@ from gap_core.errors import InputError
 from gap_core.io.text import listed
 from gap_core.model.costs import UnitCosts
 from gap_core.model.fitted_market import FittedMarket
+from gap_core.planning.cautions import effect_note
 from gap_core.planning.changes import design_or_gap
 from gap_core.planning.constants import (
     AGREEING_MARGIN,
@@ -243,7 +244,7 @@ def _notes(fitted: FittedMarket, firm: _Firm, prices: pl.DataFrame) -> list[str]
                 f"Profit still rises at the {edge} price that the data supports, so no best price is given for "
                 f"{listed(names)}."
             )
-    notes.append(effect.note)
+    notes.append(effect_note(fitted, effect))
     if fitted.costs and fitted.costs.is_assumed:
         notes.append(f"Costs are assumed from a margin of {fitted.roles.margin:.0%} at today's prices.")
         if effect.source in ("margin", "prior"):

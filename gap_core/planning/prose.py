@@ -112,6 +112,8 @@ def card_text(card: Mapping[str, Any]) -> str:
         f"  Share: {share}{'' if card['feasible'] else '; does not look buildable'}",
         f"  Lift: {_lift(card)}",
     ]
+    if (units := figure_name(card, "units", "_low")) is not None:
+        lines.append(f"  {heading(units)}: {amounts_text(card, units)}")
     lines += [f"  {line}" for line in _profit_lines(card)]
     lines += [f"  Buyers: {trait_text(trait)}" for trait in card["buyers"]]
     lines += _volume_lines(volume := card["volume"])

@@ -1,5 +1,6 @@
 """A user's words for a search or a segment, checked against the market and put in the search's terms."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date
@@ -22,6 +23,8 @@ from gap_core.planning.sales import required_costs
 from gap_core.search.concepts import Concepts
 from gap_core.search.gaps import find_gaps
 from gap_core.search.space import Constraints
+
+_log = logging.getLogger(__name__)
 
 Segment = Mapping[str, Value | list[Value]]
 Period = float | date | str | None
@@ -102,6 +105,12 @@ def within_segment(fitted: FittedMarket, segment: Segment | None) -> FittedMarke
         conditions = ", ".join(f"{name} = {value}" for name, value in segment.items())
         raise InputError(
             f"Only {count} of the study's buyers have {conditions}: too few to judge by. Widen the segment."
+        )
+    region = fitted.roles.region
+    if region and fitted.sets is not None and len(fitted.sets) > 1 and fold(region) in map(fold, segment):
+        _log.warning(
+            f"A segment by '{region}' is valued at prices and costs averaged over all regions. For one region's own, "
+            "give `--region`."
         )
     return fitted.segment(chosen)
 

@@ -22,6 +22,7 @@ from gap_core.io.text import listed
 from gap_core.model.costs import ImpliedPrices
 from gap_core.model.fitted_market import FittedMarket
 from gap_core.planning import constants
+from gap_core.planning.cautions import effect_note
 from gap_core.planning.intervals import Outcomes, normal_draws
 from gap_core.planning.portfolio import sold
 from gap_core.planning.price_effect import PriceEffect, price_band
@@ -77,7 +78,7 @@ def willingness_to_pay(fitted: FittedMarket, steps: Mapping[str, Value]) -> pl.D
         if each.name in (*shown, *given) and each.name not in (fitted.roles.price, *tied)
         for change in valuer.changes(each, given.get(each.name))
     ]
-    _log.warning(valuer.effect.note)
+    _log.warning(effect_note(fitted, valuer.effect))
     return pl.DataFrame(rows, _SCHEMA, orient="row")
 
 

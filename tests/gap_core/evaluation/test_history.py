@@ -15,6 +15,7 @@ from gap_core.evaluation.entrants import entrant_choices
 from gap_core.evaluation.history import history_backtest
 from gap_core.evaluation.metrics import share_parts
 from gap_core.ingest.launches import launch_periods
+from gap_core.planning.prose import card_text
 from gap_core.simulator.lifelike_totals import simulate_lifelike_totals
 from gap_core.simulator.priced import simulate_priced_market
 from tests.gap_core.evaluation.histories import purchases_by_year, quickly_fitted
@@ -163,3 +164,22 @@ def test_purchases_with_no_history_have_launch_splits_too(tmp_path):
     assert market.history is None
     assert sorted(each["name"] for each in shares["designs"]) == ["d0", "d1"]
     assert len(split.designs(Side.TEST)) == 4
+
+
+def test_an_answer_names_its_market(market, studied, caplog):
+    study, region, brand = studied.study, market.history.regions[0], studied.gaps["brand"][0]
+    study.retire(brand, period=2, region=region)
+    assert f"that of period 2, region '{region}'. Units and money are for that one period." in caplog.text
+    assert "--region" not in caplog.text
+    study.retire(brand, segment={"region": region})
+    assert f"period {START - 1}, 2 regions together" in caplog.text and "--region" in caplog.text
+    assert any("'advertised' as they stood" in each["text"] for each in studied.metrics["verdict"])
+
+
+def test_totals_give_units_in_a_market_of_fixed_size(studied):
+    study = replace(studied.study, fitted=replace(studied.study.fitted, outside_share=0.0))
+    scored = study.score(studied.gaps)
+    assert scored["units"].to_numpy() == pytest.approx(
+        study.fitted.units * scored["predicted_share"].to_numpy(), 1e-4
+    )
+    assert "Units: " in card_text(study.explain()[0])

@@ -162,3 +162,10 @@ def test_an_assumed_slope_does_not_make_buyers_want_what_the_market_merely_charg
     """No simulated buyer minds a car's weight, though heavy cars are dear."""
     weight = study.worth().row(by_predicate=pl.col("attribute") == "weight_kg", named=True)
     assert weight["charged"] > 500 and weight["reading"] == "cannot tell"
+
+
+def test_the_price_effect_is_given_as_in_the_verdict(study, results_all, best_seller, caplog):
+    elasticity = results_all.metrics["training"]["price_elasticity"]
+    study.worth()
+    study.elasticities(design=best_seller[0])
+    assert caplog.text.count(f"The price effect, {elasticity:.1f} give or take") == 2
