@@ -15,6 +15,7 @@ from gap_core.io.text import PLACEHOLDERS
 
 _EPOCH = date(1970, 1, 1)
 _LANGUAGES = ("pt", "nl", "it", "es", "fr", "de", "en_GB", "en")  # of month names; the last one wins
+_FIRST_SERIAL = 30_000  # 1982. A lower number, such as 20241, may be a year and its quarter.
 _DAYS = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %b %y", "%b %d %Y", "%Y %b %d"]
 _EITHER_ORDER = [f"{{}}{mark}{{}}{mark}{year}" for mark in "-/." for year in ("%Y", "%y")]
 _MONTHS = ["%Y-%m", "%Y/%m", "%m-%Y", "%m/%Y", "%b %Y", "%Y %b", "%b %y"]
@@ -106,9 +107,17 @@ def parse_dates(keys: Sequence[str], end: bool = False) -> np.ndarray:
     if unread.any(1).all():
         raise CellError(int(unread[unread.sum(1).argmin()].argmax()), "is not a date like the others")
     readings = readings[~unread.any(1)]
+    if (monthly := _are_months(readings)).any():
+        readings = readings[monthly]
     for position in np.flatnonzero(np.ptp(readings, 0) > 0).tolist():
         raise CellError(position, "could mean {} or {}".format(*map(day_of, readings[:, position])))
     return readings[0]
+
+
+def _are_months(readings: np.ndarray) -> np.ndarray:
+    """Return which readings give the first days of over twelve months. The other has only days in early January."""
+    dates = [np.unique(each[each == each]).astype(np.int64).astype("datetime64[D]") for each in readings]
+    return np.array([len(each) > 12 and (each == each.astype("datetime64[M]")).all() for each in dates])
 
 
 def days_from_numbers(values: np.ndarray) -> np.ndarray | None:
@@ -127,14 +136,14 @@ def days_from_numbers(values: np.ndarray) -> np.ndarray | None:
 
 
 def days_from_codes(values: np.ndarray, weeks: bool, end: bool = False) -> np.ndarray | None:
-    """Return the days that numbers like 202403 or 20240131 stand for, if all are such.
+    """Return the days that numbers like 202403, 20240131 or a spreadsheet's 45322 stand for, if all are such.
 
     After the year comes a month, unless `weeks` says otherwise or some number is above 12.
     """
     filled = values[values == values]
-    if not len(filled) or (filled % 1).any() or filled.min() < 1900_01:
+    if not len(filled) or (filled % 1).any() or filled.min() < _FIRST_SERIAL:
         return None
-    if filled.max() >= 2100_00:
+    if filled.min() < 1900_01 or filled.max() >= 2100_00:
         return days_from_numbers(values)
     distinct, codes = np.unique(values, return_inverse=True)
     mark = "w" if weeks or (filled % 100).max() > 12 else "-"

@@ -12,6 +12,7 @@ from gap_core.io.part import Part
 from gap_core.io.text import fold
 
 _BOUNDARY = re.compile(r"[\s_.:(/-]+|(?<=[^\W\d_])(?=\d)")
+_JOINT = re.compile(r"_|(?<=^\d{4}) (?=\d\d?$)")  # as in 2024_01 and 2024 01
 _TIME_WORD = re.compile(r"f?y|cy|year|m|month|w|wk|week|p|period")
 
 Measures = dict[str, dict[str, str]]  # for each measure, the header of each period
@@ -52,7 +53,7 @@ def _splits(header: str) -> list[tuple[str, str]]:
         splits += [(before, after.rstrip(")") if "(" in match[0] else after), (after, before)]
     named = [each for each in splits if not each[0][:1].isdigit()]
     return sorted(
-        ((measure, period.replace("_", "-")) for measure, period in named), key=lambda each: -len(each[1])
+        ((measure, _JOINT.sub("-", period)) for measure, period in named), key=lambda each: -len(each[1])
     )
 
 

@@ -54,6 +54,7 @@ def test_the_quantity_can_be_named(tmp_path):
         ([2021, 2022, 2023, 2024], "{measure}_{period}"),
         (["Nov-23", "Dec-23", "Jan-24", "Feb-24"], "{period} {measure}"),
         (["2023Q3", "2023Q4", "2024Q1", "2024Q2"], "{measure} ({period})"),
+        (["2023 11", "2023 12", "2024 01", "2024 02"], "{measure} {period}"),
     ],
 )
 def test_a_column_for_each_period_and_measure(tmp_path, periods, header):

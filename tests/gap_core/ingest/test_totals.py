@@ -167,6 +167,7 @@ def test_zeros_before_a_launch_are_pointed_out_or_dated():
         ([202311, 202312, 202401, 202403], date(2024, 3, 1)),
         (["2023Q3", "Q4 2023", "2024-Q1", "2024 Q2"], date(2024, 4, 1)),
         (["2020-W53", "2024W5", "Week 9 2024", "2025-W01"], date(2024, 12, 30)),
+        ([45231, 45261, 45292, 45352], date(2024, 3, 1)),
         ([202351, 202352, 202401, 202405], date(2024, 1, 29)),
     ],
 )
@@ -174,6 +175,14 @@ def test_periods_as_people_write_them(periods, last):
     market = totals(sample_sales(periods))
     assert same_offers(market, SALES.drop("year")) and market.history.period[-1] == days(last)
     assert show_period(market.history.period[-1], market.roles.period_is_date) == str(last)
+
+
+@pytest.mark.parametrize("form", ["01/{:02}/{}", "{}/1/{}"])
+def test_over_a_year_of_first_days_are_months(form):
+    periods = [form.format(each % 12 + 1, 2023 + each // 12) for each in range(14)]
+    assert totals(sample_sales(periods)).history.period[-1] == days(date(2024, 2, 1))
+    with pytest.raises(InputError, match="could mean"):
+        totals(sample_sales(periods[:12]))
 
 
 HOMES = SALES.with_columns(homes=5000 + pl.col("year"))
