@@ -19,7 +19,9 @@ _HOMES = {
     "read_market_file": "config.market_file",
     "run_study": "pipeline",
     "simulate_lifelike_market": "simulator.lifelike",
+    "simulate_lifelike_totals": "simulator.lifelike_totals",
     "simulate_market": "simulator.cars",
+    "simulate_priced_market": "simulator.priced",
 }
 __all__ = list(_HOMES)
 
