@@ -28,3 +28,10 @@ def test_the_tutorial_runs_as_typed(tmp_path):
     assert "Nova wins" in printed
     assert "does not look buildable" not in printed
     assert (tmp_path / "shares.xlsx").exists()
+    assert "was measured with instruments" in printed
+    assert (
+        pl.read_csv(tmp_path / "prices.csv")
+        .select(pl.col("supported_price") > pl.col("cost"))
+        .to_series()
+        .all()
+    )
