@@ -124,9 +124,9 @@ def _conditions(data: Metrics) -> Iterator[Finding]:
     if (conditions := data["history"]["conditions"]) and data["today"]:
         yield finding(
             "warn",
-            f"Today's market is that of {data['period']} {data['today']['period']}, with {listed(conditions)} as they",
-            "stood then. A promotion in it colours who loses to whom, and the best prices: compare other periods",
-            "with `--period`.",
+            f"Today's market is that of {data['period']} {data['today']['period']}, with its conditions:",
+            f"{listed(conditions)}. A promotion in it colours who loses to whom, and the best prices:",
+            "compare other periods with `--period`.",
         )
 
 

@@ -70,8 +70,9 @@ class Draft:
         """List what was guessed and what was left out, in a sentence each."""
         found = []
         if market := self.market:
+            sold = "units" if market.roles.quantity else "purchases"
             found.append(
-                f"{market.purchase_count():,} purchases of {market.designs.rows:,} designs, with "
+                f"{market.purchase_count():,} {sold} of {market.designs.rows:,} designs, with "
                 f"{counted(len(market.buyers.attributes), 'attribute')} of the buyer and "
                 f"{len(market.designs.attributes):,} of the design."
             )

@@ -84,6 +84,7 @@ def _named(
     names = set(map(fold, cost_names(fitted)))
     stated = {key: value for key, value in values.items() if fold(key) in names}
     try:
+        _refuse_conditions(values, fitted)
         changed = _changed(
             design, {key: values[key] for key in values if key not in stated}, fitted.roles.price
         )
@@ -91,6 +92,16 @@ def _named(
         return changed, _stated_cost(stated, fitted)
     except InputError as error:
         raise InputError(f"'{name}': {error}") from None
+
+
+def _refuse_conditions(values: Mapping[str, Value], fitted: FittedMarket) -> None:
+    conditions = fitted.model.encoders.conditions
+    for each in conditions.attributes if conditions else ():
+        if fold(each.name) in map(fold, values):
+            raise InputError(
+                f"'{each.name}' is a condition, and a scenario changes only designs. Conditions stay as they were "
+                "in the period, so give a `--period` that had the one you want."
+            )
 
 
 def _stated_cost(stated: Mapping[str, Value], fitted: FittedMarket) -> float | None:

@@ -173,7 +173,12 @@ def test_an_answer_names_its_market(market, studied, caplog):
     assert "--region" not in caplog.text
     study.retire(brand, segment={"region": region})
     assert f"period {START - 1}, 2 regions together" in caplog.text and "--region" in caplog.text
-    assert any("'advertised' as they stood" in each["text"] for each in studied.metrics["verdict"])
+    assert any("its conditions: 'advertised'" in each["text"] for each in studied.metrics["verdict"])
+
+
+def test_a_condition_cannot_be_edited(studied):
+    with pytest.raises(InputError, match="'advertised' is a condition"):
+        studied.study.simulate({"add": {"Nova": {"based_on": "gap-1", "Advertised": True}}})
 
 
 def test_totals_give_units_in_a_market_of_fixed_size(studied):
