@@ -4,13 +4,11 @@ import logging
 from collections.abc import Iterator
 
 import numpy as np
-import torch
 
-from gap_core.data.tables import Table
+from gap_core.data.tables import Attribute, Table
 from gap_core.demand.lineup import Lineup
 from gap_core.demand.population import Population
 from gap_core.demand.protocol import tastes_of
-from gap_core.demand.utility import Tastes
 from gap_core.errors import InputError
 from gap_core.ingest.conform import Conformed
 from gap_core.ingest.periods import show_period
@@ -21,22 +19,20 @@ _log = logging.getLogger(__name__)
 
 def choice_probabilities(fitted: FittedMarket, buyers: Conformed, added: Table | None) -> np.ndarray:
     """Return [designs, buyers]. Each buyer faces the market of their own period and region, and the `added` designs."""
-    model, count = fitted.model, buyers.table.rows
-    tastes = tastes_of(model.demand.tastes, model.encoders.buyers.encode(buyers.table), model.device)
-    periods = np.full(count, np.nan) if buyers.period is None else buyers.period
+    periods = np.full(buyers.table.rows, np.nan) if buyers.period is None else buyers.period
     if fitted.past:
-        return _in_history(fitted, tastes, periods, _regions(fitted, buyers.table), added)
+        return _in_history(fitted, buyers.table, periods, _regions(fitted, buyers.table), added)
     choice_set, offered = fitted.availability.choice_sets(periods)
     if buyers.period is None and np.isfinite([fitted.availability.first, fitted.availability.last]).any():
         _log.warning(
             f"The buyers have no '{fitted.roles.period}', so every design is on offer to each of them."
         )
     _refuse_stranded(fitted, periods, offered.sum(1)[choice_set] == 0)
-    return _probabilities(fitted, tastes, choice_set, offered, added)
+    return _probabilities(fitted, buyers.table, choice_set, offered, added)
 
 
 def _in_history(
-    fitted: FittedMarket, tastes: Tastes, periods: np.ndarray, regions: np.ndarray, added: Table | None
+    fitted: FittedMarket, buyers: Table, periods: np.ndarray, regions: np.ndarray, added: Table | None
 ) -> np.ndarray:
     """A buyer with no period faces today's market. One with no region may be of any, in proportion to its sales."""
     probabilities = np.zeros((fitted.designs.rows + (added.rows if added else 0), len(periods)), np.float32)
@@ -47,10 +43,19 @@ def _in_history(
             regions[rows, None] < 0, sales / sales.sum(), place[:, None] == np.arange(len(sales))
         )
         buyer, choice_set = np.nonzero(parts)
-        own = tastes.take(torch.as_tensor(rows[buyer], device=fitted.model.device))
+        own = _living_in(fitted, buyers.take(rows[buyer]), market.past.region[market.sets][choice_set])
         chances = _probabilities(market, own, choice_set, market.offered, added) * parts[buyer, choice_set]
         probabilities[:, rows] = np.add.reduceat(chances, np.searchsorted(buyer, np.arange(len(rows))), 1)
     return probabilities
+
+
+def _living_in(fitted: FittedMarket, buyers: Table, regions: np.ndarray) -> Table:
+    """A region's liking is matched to the tastes that its own buyers have, so a buyer must have its name too."""
+    if not fitted.past or (name := fitted.roles.region) not in buyers.columns:
+        return buyers
+    region = Attribute(name, "categorical", fitted.past.regions)
+    attributes = tuple(region if each.name == name else each for each in buyers.attributes)
+    return Table(attributes, {**buyers.columns, name: regions.astype(np.int16)}, buyers.rows)
 
 
 def _markets(
@@ -87,9 +92,10 @@ def _regions(fitted: FittedMarket, buyers: Table) -> np.ndarray:
 
 
 def _probabilities(
-    fitted: FittedMarket, tastes: Tastes, choice_set: np.ndarray, offered: np.ndarray, added: Table | None
+    fitted: FittedMarket, buyers: Table, choice_set: np.ndarray, offered: np.ndarray, added: Table | None
 ) -> np.ndarray:
-    demand = fitted.model.demand
+    model, demand = fitted.model, fitted.model.demand
+    tastes = tastes_of(demand.tastes, model.encoders.buyers.encode(buyers), model.device)
     lineup = Lineup.of(demand.existing(), offered)
     lineup = lineup.joined_by(fitted.model.value(added)) if added else lineup
     population = Population.of(tastes, np.ones(len(tastes)), choice_set)
