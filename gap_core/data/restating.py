@@ -49,7 +49,11 @@ def restated(market: Market, split: Split) -> Market:
 
 def count_scale(market: Market, split: Split) -> float:
     """Return what turns totals into counts. Sales in thousands or in tonnes would otherwise pass for very few."""
-    counts = market.choices.count[split.training_rows]
+    return whole_number_scale(market.choices.count[split.training_rows])
+
+
+def whole_number_scale(counts: np.ndarray) -> float:
+    """Return the power of ten that counts these amounts in their last decimal, or that makes them ample."""
     counts, scale = counts[counts > 0].astype(np.float64), 1.0
     while not np.allclose(counts, counts.round(), _COUNT_ROUNDING, 0) and np.median(counts) < AMPLE_COUNT:
         counts, scale = 10 * counts, 10 * scale

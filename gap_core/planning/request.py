@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from gap_core.config.settings import SearchSettings, Value
+from gap_core.data.restating import whole_number_scale
 from gap_core.data.tables import Attribute
 from gap_core.errors import InputError
 from gap_core.ingest.column import Column
@@ -101,7 +102,8 @@ def within_segment(fitted: FittedMarket, segment: Segment | None) -> FittedMarke
     if not segment:
         return fitted
     chosen = matching_rows(fitted.buyers.attributes, segment)
-    if (count := int(fitted.buyers.people(fitted.rows[chosen[fitted.rows]]))) < LEAST_SEGMENT_BUYERS:
+    scale = whole_number_scale((fitted.whole or fitted).buyers.weight) if fitted.roles.quantity else 1
+    if (count := int(scale * fitted.buyers.people(fitted.rows[chosen[fitted.rows]]))) < LEAST_SEGMENT_BUYERS:
         conditions = ", ".join(f"{name} = {value}" for name, value in segment.items())
         raise InputError(
             f"Only {count} of the study's buyers have {conditions}: too few to judge by. Widen the segment."

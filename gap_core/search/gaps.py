@@ -41,7 +41,8 @@ class Search:
         distance = self.fitted.distance
         drawn, feasible, passed = self.sample()
         climbed = self.climb(drawn, feasible)
-        candidates = torch.cat([drawn[passed][self.proposals.is_new(drawn[passed])], climbed])
+        sampled = drawn[passed & self.proposals.has_maker(drawn)]
+        candidates = torch.cat([sampled[self.proposals.is_new(sampled)], climbed])
         candidates, leaders = self.rank(candidates) if len(candidates) else (candidates, [])
         return Concepts(
             accepted=self.space.realize(candidates)[0],

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 
 from gap_core.demand.utility import Valuations
+from gap_core.encoding.geometry import squared_distances
 from gap_core.model.fitted_market import FittedMarket
-from gap_core.search.constants import MOST_COUNTED
+from gap_core.search.constants import BRANDS_TRIED, MOST_COUNTED
 from gap_core.search.grouping import distinct_best
 from gap_core.search.space import DesignSpace
 
@@ -41,12 +42,22 @@ class Proposals:
         is_copy = (valued.likeness > 0) & self.fitted.on_sale[valued.original]
         return (self.fitted.distance.novelty(designs) >= 1) & ~is_copy
 
+    def has_maker(self, designs: Tensor) -> Tensor:
+        """A brand that has left the market launches nothing, unless the user names it."""
+        brand = self.fitted.roles.brand
+        if not brand or brand in self.space.constraints.names:
+            return torch.ones_like(designs[:, 0], dtype=torch.bool)
+        block = self.space.encoder.blocks[brand]
+        trading = self.fitted.distance.existing[self.fitted.on_sale][:, block].unique(dim=0)
+        return squared_distances(designs[:, block], trading).amin(1) < 0.5
+
     def is_allowed(self, designs: Tensor) -> Tensor:
         feasibility = self.fitted.model.feasibility
         return (
             feasibility.judge(designs).feasible
             & feasibility.is_safe(designs, self.space.fixed)
             & self.is_new(designs)
+            & self.has_maker(designs)
         )
 
     def comes_first(self, designs: Tensor) -> Tensor:
@@ -59,7 +70,7 @@ class Proposals:
         return is_gap
 
     def rebranded(self, designs: Tensor) -> Tensor:
-        """Give each design the brand of the nearest one on sale, where that is allowed. The ascent leaves any brand."""
+        """Give each design the brand of the nearest one on sale that could build it. The ascent leaves any brand."""
         distance, branded, blocks = (
             self.fitted.distance,
             self.fitted.branded_columns,
@@ -68,9 +79,16 @@ class Proposals:
         if not branded.any() or any(branded[blocks[name]].any() for name in self.space.constraints.names):
             return designs
         on_sale = distance.existing[self.fitted.on_sale]
-        swapped = torch.where(branded, on_sale[distance.between(designs, on_sale).argmin(1)], designs)
-        swapped = self.space.realize(self.fitted.model.feasibility.repair(swapped, self.space.confine))[1]
-        return torch.where(self.is_allowed(swapped)[:, None], swapped, designs)
+        nearest = distance.between(designs, on_sale).argsort(dim=1, stable=True)[:, :BRANDS_TRIED]
+        designs, waiting = designs.clone(), torch.arange(len(designs), device=designs.device)
+        for neighbours in nearest.T:
+            swapped = torch.where(branded, on_sale[neighbours[waiting]], designs[waiting])
+            swapped = self.space.realize(self.fitted.model.feasibility.repair(swapped, self.space.confine))[1]
+            is_taken = self.is_allowed(swapped)
+            designs[waiting[is_taken]] = swapped[is_taken]
+            if not len(waiting := waiting[~self.has_maker(designs[waiting])]):
+                break
+        return designs
 
     def count_distinct(self, designs: Tensor) -> int:
         """Count the separate chances that the search had to make a false claim. Only an unserved place gives one."""

@@ -81,7 +81,7 @@ LEAST_BRAND_SALES, LEAST_NEAR_SALES, BRAND_DESIGNS, NEAR_DESIGNS = 0.025, 0.08, 
 # A launch counts half once this part of the periods has passed. A design that was there from the start shows less of
 # how launches do, and so counts as this much of one.
 LAUNCH_HALF_LIFE, INCUMBENT_WEIGHT = 0.5, 0.3
-# One design's errors in several regions are presumed to have this correlation.
+# One design's errors in several regions have at least this correlation.
 SHARED_ERROR = 0.3
 # Flops stray further than a normal error would, so the regression has Student's errors, fitted in so many rounds.
 LAUNCH_DEGREES, LAUNCH_ROUNDS = 4.0, 6

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gap_core.data.groups import group_leaders, group_means
+from gap_core.data.groups import group_leaders, group_means, numbered
 from gap_core.demand.constants import COVERAGE, INTERVAL_Z
 from gap_core.demand.history import constants
 from gap_core.demand.history.launches import Launches, Neighbourhood
@@ -50,10 +50,14 @@ def fit_launches(
     # Incumbents get a level of their own, unless there is nothing else to learn the level from.
     incumbent = ~sample.is_launch & sample.is_launch.any()
     terms = np.column_stack([(sample.terms - centre) / scale, incumbent, np.ones(len(incumbent))])
-    # Until launches show otherwise, a newcomer is presumed to match its brand's record near it, which is the first term.
+    # Until launches show otherwise, a newcomer is presumed to match its brand's record near it: the first term.
     sample = sample._replace(surprise=sample.surprise - sample.terms[:, 0])
+    # A design whose errors agree in all its regions is little more than one piece of evidence.
+    repeats = np.bincount(sample.design)[sample.design]
+    shared = _shared_part(sample.surprise - sample.surprise.mean(), sample.design)
+    sample = sample._replace(weight=sample.weight / (1 + shared * (repeats - 1)))
     errors = {each: _left_out_errors(terms, sample, each) for each in constants.LAUNCH_PRECISIONS}
-    precision = min(errors, key=lambda each: np.abs(errors[each]) @ sample.weight)
+    precision = _firmest_prior(errors, sample)
     *slopes, _, level = _student_ridge(terms, sample.surprise, sample.weight, precision)
     coefficients, designs = slopes / scale, len(np.unique(sample.design))
     level -= centre @ coefficients
@@ -95,7 +99,9 @@ def _entries(
     """A launch is judged in its second period, by the market before its first. An incumbent is set among its peers."""
     first = group_leaders(offers.spell, -offers.period)
     full = group_leaders(offers.spell, ~offers.is_first, -offers.period)
-    usable = np.flatnonzero(~offers.is_first[full] & (offers.set_sales[full] > 0))
+    turn = numbered(offers.region, offers.period)  # A region's successive sets have successive numbers.
+    is_second = turn[full] == turn[first] + offers.is_first[first]
+    usable = np.flatnonzero(is_second & (offers.set_sales[full] > 0))
     usable = usable[np.argsort(full[usable])][-constants.MOST_LAUNCHES :]
     rows, is_launch = full[usable], offers.is_first[first[usable]]
     before, design, region = (
@@ -126,14 +132,13 @@ def _entries(
     age = (offers.period.max() - offers.period[rows]) / (
         constants.LAUNCH_HALF_LIFE * (offers.period.max() + 1)
     )
-    repeats = np.bincount(design)[design]
     weight = 0.5**age * np.where(is_launch, 1, constants.INCUMBENT_WEIGHT if is_launch.any() else 1)
     return _Sample(
         torch.cat([features, attributes @ neighbourhood.axes], 1).double().cpu().numpy(),
         log_shares - expected.cpu().numpy(),
         design,
         is_launch,
-        weight / (1 + constants.SHARED_ERROR * (repeats - 1)),
+        weight,
     )
 
 
@@ -176,6 +181,13 @@ def _left_out_errors(terms: np.ndarray, sample: _Sample, precision: float) -> np
         )
         errors[left_out] -= terms[left_out] @ fitted
     return errors
+
+
+def _firmest_prior(errors: dict[float, np.ndarray], sample: _Sample) -> float:
+    """Return the highest precision whose errors are within chance of the least. Few designs can fit any pattern."""
+    losses = {name: np.bincount(sample.design, np.abs(each) * sample.weight) for name, each in errors.items()}
+    least = min(losses.values(), key=np.sum)
+    return max(name for name, each in losses.items() if np.sum(each - least) <= np.linalg.norm(each - least))
 
 
 def _quantile(values: np.ndarray, weight: np.ndarray, part: float) -> float:

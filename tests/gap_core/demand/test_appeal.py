@@ -27,7 +27,8 @@ def recover(truth, price_effect=-1.0, openings=lambda inputs, noise: 0 * noise):
             openings(inputs, noise)[:300],
         )
     )
-    return fit, *fit.finish(utility[:300])(inputs[300:], tastes[300:])[:2], utility[300:]
+    appeal, _ = fit.finish(utility[:300], torch.zeros(300))
+    return fit, *appeal(inputs[300:], tastes[300:])[:2], utility[300:]
 
 
 def test_the_mean_the_interval_and_the_price_effect_are_recovered():

@@ -68,8 +68,9 @@ def test_the_price_slope_is_recovered_from_prices_that_vary_with_or_without_seco
     both, first = (
         fit(each, settings=ModelSettings()).figures for each in (ranked, rows_of(ranked, slice(0, None, 2)))
     )
+    shares = ranked.sales() / ranked.sales().sum()
     for figures in (both, first):
-        assert figures["price_elasticity"] == pytest.approx(TRUE_SLOPE, abs=0.4)
+        assert figures["price_elasticity"] == pytest.approx(TRUE_SLOPE * (1 - shares @ shares), abs=0.4)
         assert 0.05 < figures["elasticity_spread"] < 0.15  # The prior's is 1.
 
 

@@ -137,7 +137,12 @@ def test_the_summary_is_over_random_splits_and_the_verdict_cites_it(results_all)
     for each in splits.values():
         each["data"] = {"split": {"held_out": ["Alder 1"]}}
         each["backtest"] = {
-            "shares": {"count": 20, "median_factor": 4, "ordinary_median_factor": 2, "coverage": 0.5}
+            "shares": {
+                "distinct_designs": 20,
+                "median_factor": 4,
+                "ordinary_median_factor": 2,
+                "coverage": 0.5,
+            }
         }
     summary = summarize_splits(splits)
     assert summary["figures"]["feasibility_auc"] | {"label": ""} == {

@@ -61,7 +61,7 @@ TEXT_FORMS = {
     "title": lambda frame: "Sales, 2024\nExported,yesterday\n\n" + as_text(frame),
     "separator hint": lambda frame: "sep=;\n" + as_text(frame, ";", european),
     "empty rows": lambda frame: as_text(frame).replace("\n", "\n\n  \n,,,,,\n", 3) + ",,,,,\n\n",
-    "trailing separator": lambda frame: as_text(frame, lineterminator=",\n"),
+    "trailing separator": lambda frame: as_text(frame).replace("\n", ",\n"),
     "padded capital headers": lambda f: with_header(as_text(f), lambda x: x.upper().replace(",", " , ")),
     "reversed columns": lambda frame: as_text(frame.select(frame.columns[::-1])),
     "footnotes": lambda f: (

@@ -109,6 +109,26 @@ def test_each_buyer_is_predicted_in_their_own_period_and_region(purchases, surve
         assert predicted == pytest.approx(shares_of(surveyed, period=year, region=country), abs=0.01)
 
 
+def test_a_buyer_of_no_region_may_be_of_any_in_proportion_to_its_sales(purchases, surveyed):
+    sales = purchases.filter(year=3).group_by("country").len().sort("country")
+    buyers = pl.DataFrame({"age": 40, "year": 3, "country": [*sales["country"], None]})
+    *in_each, in_any = surveyed.predict(buyers).to_numpy()
+    assert in_any == pytest.approx(np.average(in_each, 0, sales["len"]), abs=1e-4)
+
+
+def test_sales_in_millions_are_enough_buyers_for_a_segment():
+    study = study_of(totals(TABLE.with_columns(pl.col("units") / 1e6)))
+    assert shares_of(study, segment={"country": "Italy"}) == pytest.approx(
+        actual_shares(TABLE, year=5, country="Italy"), rel=0.01
+    )
+
+
+def test_a_brand_that_has_left_the_market_gets_no_gap_unless_it_is_named():
+    results = results_of(totals(TABLE.filter((YEAR < 4) | pl.col("make").is_in(["Aro", "Bex"]))))
+    assert set(results.concepts["make"]) == {"Aro", "Bex"}
+    assert set(results.study.search(brand="Dune", gaps=1, samples=100)["make"]) == {"Dune"}
+
+
 def test_a_buyer_of_no_period_faces_todays_market_and_one_from_before_it_began_is_refused(surveyed):
     buyers = pl.DataFrame({"age": 40, "year": [3, None], "country": "Spain"})
     today, undated = surveyed.predict(buyers).to_numpy()
