@@ -1,5 +1,6 @@
 """How right the elasticities and the best prices are in simulated markets where prices follow an unseen quality."""
 
+import logging
 from itertools import product
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ class Measured(NamedTuple):
 
 
 def measure(trial: tuple[Form, int]) -> Measured:
+    logging.disable(logging.WARNING)  # Every answer would repeat its notes.
     world = simulate_priced_market(trial[1], form=trial[0])
     results = run_study(world.market, device="cpu")
     study, ids = results.study, [world.market.designs.ids[each] for each in world.lineup]

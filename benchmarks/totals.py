@@ -1,18 +1,21 @@
-"""The real market europe, against PyBLP and as a whole study: `python -m benchmarks.totals [--peer-only]`.
+"""Commands on real sales totals, and our fit against PyBLP's: `python -m benchmarks.totals`.
 
 PyBLP is installed under .peers/ on first use. Neither side's fit is timed on its imports or on reading the rows.
 """
 
-import argparse
 import json
 import tempfile
 import time
+from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import gap_core
-from benchmarks.common import DESIGNGAP, command_cost, print_table, real_market_file
+from benchmarks.common import DESIGNGAP, Cost, command_cost, print_table, real_market_file
 from benchmarks.peers.running import run_program
+
+BRANDS = {"europe": "Renault", "orange-juice": "Tropicana"}  # each market, and a brand to ask about
 
 
 def pyblp_fit(market_file: Path, folder: Path) -> dict[str, Any]:
@@ -26,53 +29,55 @@ def pyblp_fit(market_file: Path, folder: Path) -> dict[str, Any]:
     return json.loads((folder / "fit.json").read_text())
 
 
-def our_fit(market_file: Path, folder: Path) -> tuple[float, float]:
-    """The seconds that the default model takes, and its mean own-price elasticity."""
+def our_fits(market_file: Path, folder: Path) -> Iterator[tuple[str, float, float]]:
+    """Yield a name, the seconds and the mean own-price elasticity. Each fit includes the test of feasibility."""
     from gap_core.encoding import Encoders
     from gap_core.model.fitting import fit_model
 
-    spec = gap_core.read_market_file(market_file)
-    market = gap_core.ingest(spec, folder / "market")
+    import_module("torch._dynamo")  # The first optimizer would load it on the clock.
+    market = gap_core.ingest(gap_core.read_market_file(market_file), folder / "market")
     split = gap_core.make_split(market, "all")
-    began = time.perf_counter()
-    model = fit_model(market, split, Encoders.fit(market, split), spec.model, "cpu")
-    return time.perf_counter() - began, model.figures["price_elasticity"]
+    for name, hidden_tastes in (("designgap", True), ("designgap, hidden tastes off", False)):
+        began, settings = time.perf_counter(), gap_core.ModelSettings(hidden_tastes=hidden_tastes)
+        model = fit_model(market, split, Encoders.fit(market, split), settings, "cpu")
+        yield name, time.perf_counter() - began, model.figures["price_elasticity"]
 
 
-def compare(market_file: Path, folder: Path, peer_only: bool) -> None:
+def compare(market_file: Path, folder: Path) -> None:
     peer = pyblp_fit(market_file, folder)
     outcome = "converged" if peer["converged"] else "did not converge"
     outcome += f": {peer['evaluations']} evaluations, gradient norm {peer['gradient_norm']:.0e}"
     rows = [["PyBLP", f"{peer['seconds']:.2f}", f"{peer['elasticity']:.2f}", outcome]]
-    if not peer_only:
-        seconds, elasticity = our_fit(market_file, folder)
-        rows.append(
-            [
-                "designgap",
-                f"{seconds:.2f}",
-                f"{elasticity:.2f}",
-                f"{peer['seconds'] / seconds:.1f} times as fast",
-            ]
-        )
+    rows += [
+        [name, f"{seconds:.2f}", f"{elasticity:.2f}", f"{peer['seconds'] / seconds:.1f} times as fast"]
+        for name, seconds, elasticity in our_fits(market_file, folder)
+    ]
     header = ["Contender", "Seconds", "Mean own-price elasticity", "Outcome"]
     print_table("Fitting all of europe, against PyBLP's random-coefficients logit", header, rows)
 
 
+def commands(market_file: Path, brand: str, home: Path) -> dict[str, Cost]:
+    study = f"{market_file.parent.name}--all"
+    words = {
+        "run --split all": ["run", market_file, "--split", "all"],
+        "search": ["search", study],
+        "elasticities": ["elasticities", study],
+        "worth": ["worth", study],
+        "retire": ["retire", study, "--brand", brand],
+    }
+    return {name: command_cost(DESIGNGAP, *each, "--home", home) for name, each in words.items()}
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--peer-only", action="store_true", help="run only PyBLP")
-    peer_only = parser.parse_args().peer_only
-    if (market_file := real_market_file("europe")) is None:
+    files = {name: path for name in BRANDS if (path := real_market_file(name))}
+    if not files:
         return
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        # The command goes first, because it would inherit the peak memory of a fit in this process.
-        if not peer_only:
-            cost = command_cost(DESIGNGAP, "run", market_file, "--split", "all", "--home", folder / "home")
-            print_table(
-                "`designgap run --split all` on sales totals", ["Market", "Time, peak"], [["europe", cost]]
-            )
-        compare(market_file, folder, peer_only)
+        # The commands go first, because they would inherit the peak memory of a fit in this process.
+        columns = [commands(path, BRANDS[name], Path(scratch, "home")) for name, path in files.items()]
+        rows = ([f"`{name}`", *(each[name] for each in columns)] for name in columns[0])
+        print_table("Commands on sales totals", ["Command", *files], rows)
+        compare(files["europe"], Path(scratch))
 
 
 if __name__ == "__main__":

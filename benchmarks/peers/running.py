@@ -28,9 +28,10 @@ def python_of(contender: str) -> Path:
         print(f"Installing {contender} in {folder}", file=sys.stderr)
         venv.create(folder, clear=True, symlinks=True, with_pip=True)
         for file in files:
-            option = "--no-deps" if file.name.endswith(".no-deps.txt") else "--no-warn-conflicts"
+            alone = file.name.endswith(".no-deps.txt")
+            options = ["--no-deps", "--ignore-requires-python"] if alone else ["--no-warn-conflicts"]
             subprocess.run(
-                [python, "-m", "pip", "install", "-q", option, "-r", file], check=True, stdout=sys.stderr
+                [python, "-m", "pip", "install", "-q", *options, "-r", file], check=True, stdout=sys.stderr
             )
         installed.write_text(pins)
     return python
