@@ -10,8 +10,9 @@ run: .venv/product
 ui: .venv/product
 	$(BIN)/designgap ui
 
+# The tests' studies are too small to gain from threads, so whole files run side by side instead.
 test: lint
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/development
 	$(BIN)/ruff check .

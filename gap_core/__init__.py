@@ -29,9 +29,8 @@ __all__ = list(_HOMES)
 # loading the empty package now keeps it from ever hiding the function.
 import_module("gap_core.ingest")
 del globals()["ingest"]
-import_module(
-    "gap_core.progress"
-)  # Users reach it as an attribute, perhaps before anything else has loaded it.
+# Users reach it as an attribute, perhaps before anything else has loaded it.
+import_module("gap_core.progress")
 
 
 def __getattr__(name: str) -> Any:

@@ -56,10 +56,8 @@ class DefaultDemand(Timeless):
         self.log_exposure = nn.Buffer(log_exposure)
         self.price_elasticity = number_buffer(price_elasticity)  # the average buyer's price slope
         # The same for a version of an existing design. There, a higher price is no sign of unseen quality.
-        self.own_slopes, self.usual_slope = (
-            nn.Buffer(own_slopes),
-            number_buffer(usual_slope),
-        )  # [D], and their mean
+        # [D], and their mean
+        self.own_slopes, self.usual_slope = nn.Buffer(own_slopes), number_buffer(usual_slope)
         self.elasticity_spread = number_buffer(elasticity_spread)
 
     def tastes(self, buyers: BuyerInputs) -> Tastes:

@@ -20,9 +20,8 @@ class Novelty(nn.Module):
     def __init__(self, layout: DesignLayout, low: Tensor, high: Tensor, variances: Tensor) -> None:
         super().__init__()
         self.layout, self.low, self.high = layout, nn.Buffer(low), nn.Buffer(high)  # [W]: the market's range
-        self.variances = nn.Buffer(
-            variances
-        )  # [A]: what a new value of each attribute adds to appeal's variance
+        # [A]: what a new value of each attribute adds to appeal's variance
+        self.variances = nn.Buffer(variances)
 
     @classmethod
     def of(cls, data: TrainingData, attributes: Tensor, appeal: Tensor, hidden: HiddenTastes | None) -> Self:

@@ -46,9 +46,8 @@ class PeriodChoices:
         rows = in_few_periods(market, split, rows)[0]
         sets, existing = np.unique(market.choices.choice_set[rows]), split.designs(Side.FIT)
         forecast, places = forecast_offers(fitted, market, split, sets), market.designs.places_among(existing)
-        shares = np.zeros(
-            (len(market.history.period), len(existing) + 1)
-        )  # The last column takes the held-out.
+        # The last column takes the held-out.
+        shares = np.zeros((len(market.history.period), len(existing) + 1))
         shares[market.offers.choice_set[forecast.offers], places[market.offers.design[forecast.offers]]] = (
             forecast.share
         )

@@ -59,9 +59,8 @@ class DesignDistance:
                 self._in_numbers = numbers
         view = self._to_buyers
         self.distinct_from = max(view.new_from, constants.DISTINCT_FROM * view.usual)
-        self.unserved_from = (
-            max(constants.UNSERVED_FROM * view.usual, view.isolated) / view.new_from
-        )  # a novelty
+        # It is in the units of `novelty`.
+        self.unserved_from = max(constants.UNSERVED_FROM * view.usual, view.isolated) / view.new_from
 
     def place(self, designs: Tensor) -> Tensor:
         """Return coordinates in which this distance is the Euclidean one."""

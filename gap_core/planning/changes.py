@@ -26,9 +26,8 @@ class Changes:
     existing: int
     designs: dict[int, Table]  # by place in `ids`: each edited or added design, as a table of one row
     dropped: list[int]
-    originals: dict[
-        int, int
-    ]  # for each edited design, and each that is `based_on` an existing one: that design
+    # for each edited design, and each that is `based_on` an existing one: that design
+    originals: dict[int, int]
     costs: dict[int, float]  # the unit costs that the scenario states
 
     @classmethod

@@ -39,9 +39,8 @@ AT_LEAST, AT_MOST = "at least", "at most"
 @dataclass(frozen=True)
 class Pricing:
     prices: pl.DataFrame  # a row for each design that was priced
-    curve: (
-        pl.DataFrame
-    )  # a row for each of those at each of some prices, with the others at their supported prices
+    # a row for each of those at each of some prices, with the others at their supported prices
+    curve: pl.DataFrame
     totals: dict[str, float]  # the brand's profit today and at the supported prices, and the gain
     brand: str | None
     notes: list[str]

@@ -19,10 +19,8 @@ ATTRIBUTES = tuple(each for each in engineering.ATTRIBUTES if each.name in _SHOW
 ADVERTISED = Attribute("advertised", "binary", BOOLEAN_LEVELS)
 COST_INDEX = Attribute("factory_cost_index", "real")
 
-ELASTICITIES = (
-    -6.2,
-    -2.3,
-)  # A market draws its own from this range, so that no prior is right about them all.
+# A market draws its own from this range, so that no prior is right about them all.
+ELASTICITIES = (-6.2, -2.3)
 BUYING = 0.25  # the part of the potential buyers who buy, on average
 TURNOVER = (
     0.125  # the part of the designs that are launched after the first period, and the part that are retired

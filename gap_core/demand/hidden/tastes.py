@@ -67,10 +67,8 @@ class HiddenTastes(nn.Module):
         self.anchors, self.nest_scale = nn.Buffer(anchors), nn.Buffer(nest_scale)
         self.pull = nn.Buffer(pull)  # [F]: 0 leaves designs where they are, and about 1 makes nests
         # A smooth slope in sales may be read as ideals or as appeal. Only the sum is known, so openings include it.
-        self.trend_scale, self.trends = (
-            nn.Buffer(trend_scale),
-            nn.Buffer(trends),
-        )  # `trends` is [F, terms]
+        # `trends` is [F, terms]
+        self.trend_scale, self.trends = nn.Buffer(trend_scale), nn.Buffer(trends)
 
     def forward(self, attributes: Tensor) -> tuple[Tensor, Tensor]:
         """Return the log chances of the types [n, F, M], and the openings [n, F]."""

@@ -156,9 +156,8 @@ def _student_ridge(
     """The last two terms are levels, which the prior hardly holds."""
     prior, errors = np.diag([precision] * (terms.shape[1] - 2) + [1.0, 1.0]), targets - np.median(targets)
     for _ in range(constants.LAUNCH_ROUNDS):
-        scale = (
-            np.median(np.abs(errors)) / 0.75 + 0.05
-        )  # Half of Student's errors lie within 0.75 of its scale.
+        # Half of Student's errors lie within 0.75 of its scale.
+        scale = np.median(np.abs(errors)) / 0.75 + 0.05
         counted = (
             terms.T
             * weight

@@ -35,9 +35,8 @@ class Neighbourhood(nn.Module):
     def __init__(self, axes: Tensor, brand_axes: Tensor, brands: Tensor, scales: Tensor) -> None:
         super().__init__()
         self.axes = nn.Buffer(axes)  # [W, k]: from centred attributes to a place
-        self.brand_axes = nn.Buffer(
-            brand_axes
-        )  # [W + 1, brands]: from centred attributes and a one to one-hot
+        # [W + 1, brands]: from centred attributes and a one to one-hot
+        self.brand_axes = nn.Buffer(brand_axes)
         self.brands = nn.Buffer(brands)  # [D, brands]
         self.scales = nn.Buffer(scales)  # [D]: what turns a design's share into its appeal, over the average
 
@@ -135,18 +134,14 @@ class Launches(nn.Module):
     ) -> None:
         super().__init__()
         self.neighbourhood = neighbourhood
-        self.low, self.high = (
-            nn.Buffer(low),
-            nn.Buffer(high),
-        )  # No term is carried on beyond the launches seen.
+        # No term is carried on beyond the launches seen.
+        self.low, self.high = nn.Buffer(low), nn.Buffer(high)
         self.coefficients, self.intercept = nn.Buffer(coefficients), number_buffer(intercept)
         self.foreseen = nn.Buffer(foreseen)  # [D]: each design's appeal by attributes, before its own sales
-        self.widening = number_buffer(
-            widening
-        )  # the spread of its errors in a region, over that by attributes alone
-        self.shared_error = number_buffer(
-            shared_error
-        )  # the correlation of one design's errors in two regions
+        # the spread of its errors in a region, over that by attributes alone
+        self.widening = number_buffer(widening)
+        # the correlation of one design's errors in two regions
+        self.shared_error = number_buffer(shared_error)
 
     def forward(
         self,

@@ -22,9 +22,8 @@ class OfferData:
     sales: np.ndarray  # in purchases; zeros in a forecast
     log_price: np.ndarray  # NaN where it is not known
     conditions: np.ndarray  # [M, C], standardized
-    is_first: (
-        np.ndarray
-    )  # whether the design came to the region in this period, which is then only a part of one
+    # whether the design came to the region in this period, which is then only a part of one
+    is_first: np.ndarray
     is_last: np.ndarray  # whether it is gone by the next; false where that is not yet known
 
     @classmethod

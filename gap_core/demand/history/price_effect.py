@@ -24,9 +24,8 @@ class PriceEffect:
     within: Estimate | None  # from every change of price; its error allows for prices that follow demand
     instrumented: Estimate | None
     first_stage_f: float | None
-    explained_prices: (
-        np.ndarray
-    )  # [M]: log prices, less what strong instruments leave unexplained within designs
+    # [M]: log prices, less what strong instruments leave unexplained within designs
+    explained_prices: np.ndarray
 
     @classmethod
     def of(
