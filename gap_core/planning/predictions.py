@@ -51,7 +51,7 @@ def _in_history(
 
 def _living_in(fitted: FittedMarket, buyers: Table, regions: np.ndarray) -> Table:
     """A region's liking is matched to the tastes that its own buyers have, so a buyer must have its name too."""
-    if not fitted.past or (name := fitted.roles.region) not in buyers.columns:
+    if not fitted.past or (name := fitted.roles.region or "") not in buyers.columns:
         return buyers
     region = Attribute(name, "categorical", fitted.past.regions)
     attributes = tuple(region if each.name == name else each for each in buyers.attributes)
