@@ -37,6 +37,9 @@ MAIN_CORRELATION, KIND_CORRELATION, BRANDED_CORRELATION = 0.75, 0.73, 0.48
 # The members aim at correlations that are spread by this much, as the published ones are. Each holds to its own
 # within the second, because the weaker kinds of evidence overstate what they know.
 CORRELATION_SPREAD, CORRELATION_TOLERANCE = 0.08, 0.03
+# A history's successive periods are real evidence, so there the prior gives way, as it must in a market unlike cars.
+# That takes so many purchases, after discounting for how far sales stray.
+HISTORY_TOLERANCE, TELLING_PURCHASES = 0.15, 5000
 # A category is a kind of product if it explains this much of the other attributes.
 KIND_EXPLAINS = 0.2
 # One that comes this near to cutting a single number into ranges is only a label for that number.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -42,6 +43,14 @@ class Evidence:
     profiles: Tensor  # [D, directions]: the mean observed tastes of each design's buyers, standardized
     second_choices: Tensor | None  # [D, D]: how many who bought the row's design named the column's
     line_ups: LineUps | None
+    has_history: bool
+
+    @cached_property
+    def prior_tolerance(self) -> float:
+        """How far a correlation between first and second choice may stray from the published ones."""
+        compared = float(self.line_ups.purchases.sum()) if self.line_ups and self.has_history else 0
+        is_telling = compared >= constants.TELLING_PURCHASES
+        return constants.HISTORY_TOLERANCE if is_telling else constants.CORRELATION_TOLERANCE
 
     @classmethod
     def of(
@@ -80,6 +89,7 @@ class Evidence:
             _profiles(population, valued, choices.design[sample], choices.sales())[designs],
             _second_choices(choices, designs),
             line_ups(designs) if line_ups else _line_ups(choices, designs),
+            line_ups is not None,
         )
 
 

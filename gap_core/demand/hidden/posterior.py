@@ -203,7 +203,7 @@ class Posterior(nn.Module):
         if self.space.kind is not None:
             of_kind = constants.KIND_CORRELATION + self.aims - correlations[:, self.space.kind]
             misses = misses + of_kind.relu() ** 2
-        return misses.sum() / (2 * constants.CORRELATION_TOLERANCE**2)
+        return misses.sum() / (2 * self.evidence.prior_tolerance**2)
 
     def _sales(self, implied: Implied) -> tuple[Tensor, Tensor]:
         luck = (2 * self.log_luck).exp()

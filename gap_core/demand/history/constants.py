@@ -91,3 +91,5 @@ LAUNCH_PRECISIONS, LAUNCH_FOLDS = (15.0, 50.0, 150.0, 500.0, 5000.0), 10
 MOST_LAUNCHES = 4000
 # The spread that attributes alone give weighs as much as so many designs' launches.
 SPREAD_DESIGNS = 10
+# Left-out errors overstate the next launch's, since past launches had less history behind them.
+LAUNCH_HINDSIGHT = 0.92

@@ -63,9 +63,11 @@ def fit_launches(
     level -= centre @ coefficients
     coefficients[0] += 1
 
-    measured = (
-        _quantile(np.abs(errors[precision]), sample.weight, COVERAGE) / INTERVAL_Z / by_attributes.spread
+    judged = (
+        ~incumbent if len(np.unique(sample.design[~incumbent])) >= constants.SPREAD_DESIGNS else slice(None)
     )
+    reach = _quantile(np.abs(errors[precision][judged]), sample.weight[judged], COVERAGE)
+    measured = constants.LAUNCH_HINDSIGHT * reach / INTERVAL_Z / by_attributes.spread
     widening = (
         (designs * measured**2 + constants.SPREAD_DESIGNS) / (designs + constants.SPREAD_DESIGNS)
     ) ** 0.5

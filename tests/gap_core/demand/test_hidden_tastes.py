@@ -17,6 +17,8 @@ from gap_core.ingest.conform import to_frame
 from gap_core.model.fitted_market import FittedMarket
 from gap_core.simulator.cars import chances_of
 from gap_core.simulator.lifelike import simulate_lifelike_market
+from gap_core.simulator.priced import simulate_priced_market
+from gap_core.simulator.priced_demand import NESTING
 from tests.markets import changed, fit, training_data, with_column
 
 SIZE = {"rows": 15_000, "designs": 112}
@@ -161,3 +163,11 @@ def test_the_mixture_is_the_sum_over_types_and_keeps_the_towers_predictions():
     torch.testing.assert_close(next(mixture.predictions(buyers, fewer))[1].exp(), expected)
     drawn = mixture.typed(buyers).shares(designs, fewer.choice_sets)
     torch.testing.assert_close(drawn.float(), expected.mean(0), rtol=0.005, atol=0)
+
+
+@pytest.mark.parametrize(("form", "truth"), [("logit", 0.0), ("nests", NESTING)])
+def test_a_history_shows_when_substitution_is_unlike_the_priors(form, truth):
+    market = simulate_priced_market(0, form=form).market
+    correlations = fit(market, settings=ModelSettings()).figures["substitution"]["correlations"]
+    assert correlations["body"] == pytest.approx(truth, abs=0.1)
+    assert max(correlations.values()) < 0.5  # The prior's is 0.75.
