@@ -54,7 +54,7 @@ def test_linear_towers_with_one_hot_designs_match_scikit_learn(weighted):
         network = LinearTowers(weighted)
         train(network, [group(network.parameters(), 0.1)], weighted, ROWS, None, Schedule(600, 2000))
     inputs = (expanded(weighted).dense * network.buyer_tower.tower.scale).numpy()
-    reference = LogisticRegression(alpha=1e-9, tol=1e-7, max_iter=5000).fit(
+    reference = LogisticRegression(alpha=1e-6, tol=1e-7, max_iter=5000).fit(
         inputs, weighted.design, weighted.weight
     )
     expected = log_loss(weighted.design, reference.predict_proba(inputs), sample_weight=weighted.weight)
@@ -65,7 +65,7 @@ def test_the_logistic_baseline_has_scikit_learns_penalty(weighted):
     with seeded(0, CPU):
         network = fit_logistic(weighted, ROWS, 30.0, Schedule(1500, 2000))
     inputs = (expanded(weighted).dense * network.buyer_tower.tower.scale).numpy()
-    reference = LogisticRegression(alpha=30 / weighted.weight.sum(), tol=1e-7, max_iter=5000).fit(
+    reference = LogisticRegression(alpha=30, tol=1e-7, max_iter=5000).fit(
         inputs, weighted.design, weighted.weight
     )
     ours = network(expanded(weighted)).utilities.softmax(1).detach().numpy()
