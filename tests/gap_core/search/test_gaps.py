@@ -186,7 +186,7 @@ def test_each_objective_ranks_by_its_own_measure(results_all):
         cards = study.explain(gaps)
         measures = {
             "share": [card["predicted_share"] for card in cards],
-            "revenue": [card["revenue"] for card in cards],
+            "revenue": [card["revenue"] / study.market_size for card in cards],
             "brand_gain": [card["volume"]["net_gain"] for card in cards],
         }
         assert len(cards) == 6 and (np.diff(np.log(measures[objective])) < 0.01).all()
