@@ -1,18 +1,38 @@
 """Small markets built by hand, and changed copies of them."""
 
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partialmethod
 
 import numpy as np
+import pytest
 import torch
 
 from gap_core import ModelSettings, make_split
 from gap_core.data.market import Market
 from gap_core.data.tables import Attribute, Table
+from gap_core.demand import constants as demand
+from gap_core.demand.hidden import constants as hidden
 from gap_core.demand.training_data import TrainingData
 from gap_core.encoding import Encoders
+from gap_core.feasibility import constants as feasibility
 from gap_core.model.fitting import fit_model
+from gap_core.search.gaps import Search
 
 QUICK = {"best": ModelSettings(epochs=3), "paper": ModelSettings("paper", epochs=3, hidden=(32,), features=8)}
+
+
+@contextmanager
+def hurried():
+    """Cut short the loops that take most of a small study's time."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("VAE_MOST_STEPS", "VAE_CHECK_EVERY", "VAE_FINAL_STEPS"):
+            patch.setattr(feasibility, name, 5)
+        patch.setattr(Search, "climb", partialmethod(Search.climb, steps=3))
+        for name in ("SCOUTING_STEPS", "STEPS"):
+            patch.setattr(hidden, name, 20)
+        patch.setattr(demand, "TUNING_STEPS", 10)
+        yield
 
 
 def table(**columns):

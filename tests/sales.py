@@ -1,19 +1,11 @@
 """Tables of sales that follow a known logit, and quick studies of them."""
 
-from contextlib import contextmanager
-from functools import partialmethod
-
 import numpy as np
 import polars as pl
-import pytest
 
 from gap_core import ModelSettings, SearchSettings, Study, make_split, run_study
-from gap_core.demand import constants as demand
-from gap_core.demand.hidden import constants as hidden
-from gap_core.feasibility import constants as feasibility
 from gap_core.model.fitted_market import FittedMarket
-from gap_core.search.gaps import Search
-from tests.markets import fit
+from tests.markets import fit, hurried
 from tests.samples import market_of
 
 SLOPE, GROWTH, ADVERTISING = -2.5, 0.7, 0.4
@@ -69,19 +61,6 @@ def totals(table, *others, **keys):
     return market_of(table.select(name for name in table.columns if name in named), **keys)
 
 
-@contextmanager
-def _hurried():
-    """Cut short the loops that take most of a small study's time. What a history teaches is fitted in full."""
-    with pytest.MonkeyPatch.context() as patch:
-        for name in ("VAE_MOST_STEPS", "VAE_CHECK_EVERY", "VAE_FINAL_STEPS"):
-            patch.setattr(feasibility, name, 5)
-        patch.setattr(Search, "climb", partialmethod(Search.climb, steps=3))
-        for name in ("SCOUTING_STEPS", "STEPS"):
-            patch.setattr(hidden, name, 20)
-        patch.setattr(demand, "TUNING_STEPS", 10)
-        yield
-
-
 def _settings(**settings):
     return ModelSettings(**{"hidden_tastes": False, "epochs": 2} | settings)
 
@@ -89,13 +68,13 @@ def _settings(**settings):
 def study_of(market, split="all", **settings):
     """A study that has searched for no gap."""
     split = make_split(market, split) if isinstance(split, str) else split
-    with _hurried():
+    with hurried():
         fitted = FittedMarket.of(fit(market, split, _settings(**settings)), market, split)
     return Study(fitted, market.designs.take(np.arange(0)), [])
 
 
 def results_of(market, split="all", **settings):
-    with _hurried():
+    with hurried():
         return run_study(market, split, _settings(**settings), SearchSettings(2, 100), device="cpu")
 
 

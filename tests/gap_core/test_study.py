@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 import gap_core
 from gap_core import InputError, ModelSettings, SearchSettings, Study, market_from_tables, run_study
 from gap_core.ingest.conform import to_frame
-from tests.markets import QUICK, changed, fit, with_periods
+from tests.markets import QUICK, changed, fit, hurried, with_periods
 
 FEW = SearchSettings(samples=300)
 FILES = ("gaps.csv", "gaps.xlsx", "concepts.parquet", "metrics.json", "report.html")
@@ -28,6 +28,7 @@ def test_progress_can_be_shown_straight_after_the_import():
 
 
 @pytest.mark.parametrize("method", QUICK)
+@hurried()
 def test_the_same_seed_gives_identical_files(small_market, tmp_path, method):
     for folder in ("first", "second"):
         run_study(small_market, "random-0", QUICK[method], FEW, device="cpu").write(tmp_path / folder)
@@ -83,6 +84,7 @@ def test_an_added_design_needs_its_own_id(simulated, results_all):
         results_all.study.predict(to_frame(simulated.market.buyers)[:3], add=design)
 
 
+@hurried()
 def test_a_buyer_chooses_among_the_designs_of_their_period(small_market):
     market = with_periods(small_market)
     study, buyers = run_study(market, "all", QUICK["best"], FEW).study, to_frame(market.buyers)[:3]
@@ -93,6 +95,7 @@ def test_a_buyer_chooses_among_the_designs_of_their_period(small_market):
 
 
 @pytest.mark.parametrize("method", QUICK)
+@hurried()
 def test_a_fit_that_was_cut_short_fails_its_check(small_market, method):
     def check(**settings):
         return run_study(small_market, "all", ModelSettings(method, **settings), FEW).metrics["checks"][
@@ -128,6 +131,7 @@ def test_a_count_stays_whole_whatever_the_constraints(results_all):
             seats(low, high)
 
 
+@hurried()
 def test_pandas_in_and_out_with_a_column_named_like_a_result(small_market):
     designs = (
         to_frame(small_market.designs)
@@ -147,6 +151,7 @@ def test_pandas_in_and_out_with_a_column_named_like_a_result(small_market):
     assert results.gaps["designgap_feasible"].all()
 
 
+@hurried()
 def test_weights_count_in_the_shares(small_market):
     weight = np.where(small_market.choices.design == 0, 20, 1).astype(np.float32)
     study = run_study(changed(small_market, weight=weight), "all", QUICK["best"], FEW).study
@@ -170,6 +175,7 @@ def test_the_gaps_are_followed_from_one_result_to_the_next(results_all, tmp_path
 @pytest.mark.parametrize(
     "kept", [("length_cm",), ("length_cm", "price"), ("brand", "body", "hybrid", "all_wheel_drive")]
 )
+@hurried()
 def test_designs_with_few_attributes_of_one_type(small_market, method, kept):
     designs = small_market.designs.take(np.arange(50), map(small_market.designs.attribute, kept))
     roles = replace(small_market.roles, price="price" if "price" in kept else None, brand=None)

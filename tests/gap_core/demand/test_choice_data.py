@@ -13,7 +13,7 @@ from gap_core.data.offers import Offers
 from gap_core.demand.choice_data import Prediction
 from gap_core.demand.protocol import predictor, tastes_of
 from gap_core.storage.market import load_market, save_market
-from tests.markets import QUICK, fit, training_data
+from tests.markets import QUICK, fit, hurried, training_data
 
 BUYERS, DESIGNS, SETS, TRUE_SLOPE = 6000, 30, 40, -4.0
 
@@ -64,6 +64,7 @@ def test_the_likelihood_is_the_rank_ordered_logit_of_each_sets_own_offers(ranked
     np.testing.assert_allclose(observed_only.losses, expected, atol=1e-4)
 
 
+@hurried()
 def test_the_price_slope_is_recovered_from_prices_that_vary_with_or_without_second_choices(ranked):
     both, first = (
         fit(each, settings=ModelSettings()).figures for each in (ranked, rows_of(ranked, slice(0, None, 2)))
@@ -102,6 +103,7 @@ def test_a_count_is_worth_as_many_rows(small_market):
 
 
 @pytest.mark.parametrize("method", QUICK)
+@hurried()
 def test_such_a_market_is_stored_whole_and_runs_a_backtest(ranked, tmp_path, method):
     save_market(ranked, tmp_path)
     market = load_market(tmp_path)

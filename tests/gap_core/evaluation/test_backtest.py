@@ -14,7 +14,7 @@ from gap_core.evaluation.representatives import covering
 from gap_core.evaluation.summary import summarize_splits
 from gap_core.evaluation.verdict import verdict
 from gap_core.ingest.conform import to_frame
-from tests.markets import changed
+from tests.markets import changed, hurried
 
 FEW = SearchSettings(samples=300)
 
@@ -104,6 +104,7 @@ def test_the_auc_is_scikit_learns(simulated, split, results):
     assert results.metrics["feasibility"]["auc"] > 0.93
 
 
+@hurried()
 def test_with_purchases_shuffled_the_verdict_says_that_buyers_carry_no_signal(small_market, results):
     strangers = small_market.buyers.take(np.random.default_rng(0).permutation(2500))
     metrics = run_study(changed(small_market, buyers=strangers), "random-0", search=FEW).metrics

@@ -11,7 +11,7 @@ from gap_core.evaluation.verdict import needed_gain
 from gap_core.ingest.conform import to_frame
 from gap_core.ingest.copies import RowHasher
 from gap_core.ingest.keys import hash_labels, mix
-from tests.markets import fit
+from tests.markets import fit, hurried
 from tests.samples import as_text, contents, ingested, market_of, noted, sample_tables
 
 PURCHASES, DESIGNS = sample_tables(1000, 24)
@@ -52,6 +52,7 @@ def test_copies_that_were_given_new_ids_share_a_side_too():
     assert len(set(coarse.buyers.key)) == 1000
 
 
+@hurried()
 def test_shuffled_rows_listed_twice_carry_no_signal():
     market = simulate_market(1000, 40, seed=0).market
     ids = pl.Series("model", market.designs.ids)

@@ -10,7 +10,7 @@ import torch
 
 from gap_core import InputError, SearchSettings, run_study
 from gap_core.planning.buyers import buyer_profiles
-from tests.markets import QUICK
+from tests.markets import QUICK, hurried
 from tests.samples import drafted, market_of, names, noted, sample_tables
 
 PEOPLE, DESIGNS = sample_tables(120, 20)
@@ -88,6 +88,7 @@ def test_keep_overrides_and_a_date_of_birth_becomes_a_year():
 
 
 @pytest.mark.parametrize("flat", [False, True])
+@hurried()
 def test_no_result_file_holds_a_detail(tmp_path, flat):
     purchases = repeat_customers(email=DETAILS["email"], name="Ann Other{}", street="{} Mill Road")
     purchases = purchases.with_columns(
@@ -105,6 +106,7 @@ def test_no_result_file_holds_a_detail(tmp_path, flat):
     ] == []
 
 
+@hurried()
 def test_a_trait_or_a_segment_needs_many_people_not_many_rows():
     """One fleet buyer has nine in ten of the rows of a club that twelve people belong to."""
     purchases, designs = sample_tables(1000, 20)

@@ -9,7 +9,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from gap_core import SearchSettings, run_study
 from gap_core.ingest.conform import to_frame
 from gap_core.networks import repeatability
-from tests.markets import QUICK, with_periods
+from tests.markets import QUICK, hurried, with_periods
 
 # Both lists follow the documentation of `torch.use_deterministic_algorithms`.
 NEED_THE_MODE = {"scatter_add", "index_add", "index_put", "index_copy", "scatter", "embedding_dense_backward"}
@@ -40,6 +40,7 @@ def as_on_a_card(monkeypatch):
 
 
 @pytest.mark.parametrize("method", QUICK)
+@hurried()
 def test_every_sum_of_a_study_and_its_questions_has_a_fixed_order(
     small_market, tmp_path, as_on_a_card, method
 ):

@@ -6,7 +6,7 @@ import pytest
 
 from gap_core import SearchSettings, run_study
 from gap_core.report.page import render
-from tests.markets import QUICK
+from tests.markets import QUICK, hurried
 
 AWKWARD = ["<b>x</b>", "</script><!--", "%{x}", "=1+1", "A &amp; B", "{{ 7 * 7 }}"]
 
@@ -48,6 +48,7 @@ def test_shows_the_gaps_and_charts_and_switches_the_maps_axes(open_report, metri
         assert plotted(page, 2, axis)[::-1] == pytest.approx(stated)
 
 
+@hurried()
 def test_a_report_with_no_gap_says_so_and_still_draws_the_market(open_report, small_market):
     impossible = SearchSettings(samples=300, range={"price": (1, 2)})
     page = open_report(run_study(small_market, "all", QUICK["best"], impossible).metrics)
