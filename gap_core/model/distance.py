@@ -82,6 +82,10 @@ class DesignDistance:
     def is_unserved(self, designs: Tensor) -> Tensor:
         return self.novelty(designs, self.unserved_from) >= 1
 
+    def is_untried(self, designs: Tensor) -> Tensor:
+        """Return which designs lie in a place that would be unserved even if every retired design were on sale."""
+        return self.between(designs, self.existing).amin(1) >= self.unserved_from * self._to_buyers.new_from
+
     def nearest(self, designs: Tensor, count: int = 1) -> Tensor:
         """Return the most similar designs on sale [n, count]. Here every attribute counts."""
         distances = squared_distances(designs.double(), self.existing.double())

@@ -46,6 +46,9 @@ SLIGHT_PROFIT = 0.05
 COARSE_VALUES = 20
 # Of the distance between gaps. Peaks nearer to each other than this are the same peak.
 SAME_PEAK = 0.5
+# In a history, a place that no design has ever filled ranks as if it were worth so many times as much, since its
+# forecast is drawn towards the ordinary for want of evidence. No reported share changes.
+UNTRIED_BONUS = 1.5
 # A peak whose brand has left the market tries those of so many of its nearest designs. Each try is one more repair.
 BRANDS_TRIED = 6
 # Distinct concepts are counted up to this many. A claim's margin grows only with the root of the count's logarithm.

@@ -122,9 +122,8 @@ class Search:
     def rank(self, candidates: Tensor) -> tuple[Tensor, list[int]]:
         """Return the candidates, best first, and the places of those that lead a gap."""
         objective = self.objective(self.fitted.simulator)
-        candidates = _best_first(
-            candidates, objective.log_value(self.proposals.valued(candidates), candidates)
-        )
+        values = objective.log_value(self.proposals.valued(candidates), candidates)
+        candidates = _best_first(candidates, values + self.proposals.log_bonus(candidates))
         candidates = _best_first(candidates, self.proposals.comes_first(candidates))
         if self.settings.lineup:
             return candidates, self.line_up(candidates, objective.among(SCREENING_BUYERS))

@@ -1,5 +1,6 @@
 """Which concepts a search may propose, and how it keeps brands from deciding among them."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +10,7 @@ from torch import Tensor
 from gap_core.demand.utility import Valuations
 from gap_core.encoding.geometry import squared_distances
 from gap_core.model.fitted_market import FittedMarket
-from gap_core.search.constants import BRANDS_TRIED, MOST_COUNTED
+from gap_core.search.constants import BRANDS_TRIED, MOST_COUNTED, UNTRIED_BONUS
 from gap_core.search.grouping import distinct_best
 from gap_core.search.space import DesignSpace
 
@@ -68,6 +69,12 @@ class Proposals:
             fitted.simulator.shares(fitted.unbranded(designs[is_gap])) > fitted.ordinary_share
         )
         return is_gap
+
+    def log_bonus(self, designs: Tensor) -> Tensor | float:
+        """A history has seen what sells where designs have been, so only an untried place can hide much demand."""
+        if not (self.fitted.past and self.seeks_unserved):
+            return 0.0
+        return math.log(UNTRIED_BONUS) * self.fitted.distance.is_untried(designs)
 
     def rebranded(self, designs: Tensor) -> Tensor:
         """Give each design the brand of the nearest one on sale that could build it. The ascent leaves any brand."""
