@@ -57,13 +57,13 @@ def compare(market_file: Path, folder: Path) -> None:
 
 
 def commands(market_file: Path, brand: str, home: Path) -> dict[str, Cost]:
-    study = f"{market_file.parent.name}--all"
+    asked = f"{market_file.parent.name}--all", "--out", home.with_name("answer.csv")
     words = {
         "run --split all": ["run", market_file, "--split", "all"],
-        "search": ["search", study],
-        "elasticities": ["elasticities", study],
-        "worth": ["worth", study],
-        "retire": ["retire", study, "--brand", brand],
+        "search": ["search", *asked],
+        "elasticities": ["elasticities", *asked],
+        "worth": ["worth", *asked],
+        "retire": ["retire", *asked, "--brand", brand],
     }
     return {name: command_cost(DESIGNGAP, *each, "--home", home) for name, each in words.items()}
 
