@@ -4,12 +4,14 @@ PyBLP is installed under .peers/ on first use. Neither side's fit is timed on it
 """
 
 import json
+import os
 import tempfile
 import time
 from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import gap_core
 from benchmarks.common import DESIGNGAP, Cost, command_cost, print_table, real_market_file
@@ -18,14 +20,15 @@ from benchmarks.peers.running import run_program
 BRANDS = {"europe": "Renault", "orange-juice": "Tropicana"}  # each market, and a brand to ask about
 
 
-def pyblp_fit(market_file: Path, folder: Path) -> dict[str, Any]:
+def pyblp_fit(market_file: Path, folder: Path, threads: int) -> dict[str, Any]:
     import numpy as np
     import polars as pl
 
     sales = pl.read_parquet(market_file.with_name("sales.parquet"))
     columns = {each.name: each.to_numpy().astype(str if each.dtype == pl.String else float) for each in sales}
     np.savez(folder / "sales.npz", **columns)
-    run_program("pyblp", folder)
+    with patch.dict(os.environ, OMP_NUM_THREADS=str(threads)):
+        run_program("pyblp", folder)
     return json.loads((folder / "fit.json").read_text())
 
 
@@ -44,7 +47,10 @@ def our_fits(market_file: Path, folder: Path) -> Iterator[tuple[str, float, floa
 
 
 def compare(market_file: Path, folder: Path) -> None:
-    peer = pyblp_fit(market_file, folder)
+    # Its matrices are small, so a second thread may only slow it. It gets the quicker of the two.
+    peer = min(
+        (pyblp_fit(market_file, folder, threads) for threads in (1, 2)), key=lambda each: each["seconds"]
+    )
     outcome = "converged" if peer["converged"] else "did not converge"
     outcome += f": {peer['evaluations']} evaluations, gradient norm {peer['gradient_norm']:.0e}"
     rows = [["PyBLP", f"{peer['seconds']:.2f}", f"{peer['elasticity']:.2f}", outcome]]
