@@ -4,6 +4,7 @@ import pytest
 
 from gap_core import ModelSettings, SearchSettings, ingest, make_split, read_market_file, run_study
 from gap_core.ingest.conform import to_frame
+from tests.sales import study_of as quick_study_of
 
 
 def study_of(folder, tmp_path, split, settings=None):
@@ -63,3 +64,13 @@ def test_france_where_dearer_cars_look_better_liked(real_markets, tmp_path):
         edit = {market.designs.ids[index]: {"power_hp": 1.1 * designs["power_hp"][index]}}
         losers += results.study.simulate({"edit": edit}).shares["share_change"][index] < 0
     assert losers <= 2
+
+
+def test_orange_juice_where_eleven_designs_could_fit_any_pattern(real_markets, tmp_path):
+    """The brands with two designs are the big ones, but a second design does not make a small brand big."""
+    market = ingest(read_market_file(real_markets / "orange-juice" / "market.toml"), tmp_path)
+    fitted = quick_study_of(market, hidden_tastes=True).fitted
+    again = fitted.simulator.shares(fitted.model.demand.value_by_attributes(fitted.model.designs))
+    for name in ("Florida Gold 64", "Florida's Natural 64", "Tree Fresh 64"):
+        assert 0.015 < again[market.designs.ids.index(name)] < 0.05  # Each usually has about 3%.
+    assert fitted.model.figures["price_source"] == "within designs"

@@ -8,6 +8,10 @@ import pytest
 
 from gap_core import InputError, Study, make_split
 from gap_core.data.splits import Side
+from gap_core.ingest.conform import conform, to_frame
+from gap_core.search.constants import UNTRIED_BONUS
+from gap_core.search.proposals import Proposals
+from gap_core.search.space import Constraints, DesignSpace
 from tests.sales import actual_shares, offers, results_of, shares_of, sold, study_of, totals
 
 YEAR, COUNTRY = pl.col("year"), pl.col("country")
@@ -127,6 +131,18 @@ def test_a_brand_that_has_left_the_market_gets_no_gap_unless_it_is_named():
     results = results_of(totals(TABLE.filter((YEAR < 4) | pl.col("make").is_in(["Aro", "Bex"]))))
     assert set(results.concepts["make"]) == {"Aro", "Bex"}
     assert set(results.study.search(brand="Dune", gaps=1, samples=100)["make"]) == {"Dune"}
+
+
+def test_a_place_that_a_retired_design_filled_is_unserved_but_not_untried():
+    is_giant = pl.col("model") == "M00"
+    table = TABLE.with_columns(pl.when(is_giant).then(400.0).otherwise("power").alias("power"))
+    fitted = study_of(totals(table.filter(~is_giant | (YEAR < 3)))).fitted
+    giant = to_frame(fitted.designs)[0]
+    both = pl.concat([giant, giant.with_columns(power=30.0)], how="vertical_relaxed")
+    designs = fitted.model.encode(conform(both, fitted.designs.attributes, fitted.roles, "designs").table)
+    assert fitted.distance.is_unserved(designs).all()
+    bonus = Proposals(fitted, DesignSpace(fitted.model, Constraints())).log_bonus(designs)
+    assert bonus.exp().tolist() == pytest.approx([1, UNTRIED_BONUS])
 
 
 def test_a_buyer_of_no_period_faces_todays_market_and_one_from_before_it_began_is_refused(surveyed):
