@@ -6,7 +6,12 @@ from torch import Tensor
 
 from gap_core.data.groups import numbered
 from gap_core.demand.hidden.evidence import LineUps
-from gap_core.demand.history.constants import COMPARED_CELLS, COMPARED_PERIODS, MOST_COMPARED_SETS
+from gap_core.demand.history.constants import (
+    COMPARED_CELLS,
+    COMPARED_PERIODS,
+    COMPARED_REGIONS,
+    MOST_COMPARED_SETS,
+)
 from gap_core.demand.history.offers import OfferData
 
 _FITTING_ROUNDS = 10
@@ -20,7 +25,9 @@ def compared_line_ups(
     `sales` [D] are pooled over the history, and `designs` are those that hidden tastes are fitted to.
     """
     block, step = np.divmod(offers.period.max() - offers.period, COMPARED_PERIODS)
-    run, columns = numbered(block, offers.region), designs.cpu().numpy()
+    # Regions share their news, so many periods of a few teach more than a few periods of all. They take turns.
+    turn = (offers.region + COMPARED_REGIONS * block) % (offers.region.max() + 1) // COMPARED_REGIONS
+    run, columns = numbered(turn, block, offers.region), designs.cpu().numpy()
     runs = max(1, min(MOST_COMPARED_SETS, COMPARED_CELLS // len(columns)) // COMPARED_PERIODS)
     kept = (run < runs) & np.isin(offers.design, columns)
     cells = run[kept], step[kept], np.searchsorted(columns, offers.design[kept])
@@ -40,5 +47,7 @@ def compared_line_ups(
     presence = (
         offered * odds / odds.sum(2, keepdims=True).clip(1e-300) / (sales[columns] / sales[columns].sum())
     )
+    # Where periods are few, further turns mostly repeat the same events.
+    dispersion *= (turn[kept].max(initial=0) + 1) ** 0.5
     parts = purchases / dispersion, presence, shifts
     return LineUps(*(torch.tensor(each, dtype=torch.float32, device=designs.device) for each in parts))

@@ -3,9 +3,12 @@
 import numpy as np
 import polars as pl
 import pytest
+import torch
 
 from gap_core import InputError
 from gap_core.demand.history.constants import GROWTH_MEAN
+from gap_core.demand.history.line_ups import compared_line_ups
+from gap_core.demand.history.offers import OfferData
 from tests.sales import GROWTH, actual_shares, offers, prices_of, shares_of, sold, study_of, totals
 
 YEAR, MODEL = pl.col("year"), pl.col("model")
@@ -96,3 +99,14 @@ def test_a_period_or_region_that_the_market_lacks_is_refused(open_market):
         shares_of(open_market, region="Spian")
     with pytest.raises(InputError, match="year"):
         shares_of(open_market, period=0)
+
+
+def test_many_regions_are_compared_over_many_periods_and_not_all_in_the_latest():
+    period, region, design = np.indices((80, 80, 3)).reshape(3, -1)
+    never, nothing = np.zeros(len(design), bool), np.zeros((len(design), 0))
+    offered = OfferData(
+        period * 80 + region, period, region, design, 0 * design + 100.0, 0.0 * design, nothing, never, never
+    )
+    # Each offer's shift tells which period it came from.
+    compared = compared_line_ups(offered, (period + 1) / 100, np.ones(3), torch.arange(3))
+    assert compared.purchases.shape == (80, 5, 3) and len(compared.shifts.unique()) == 80
