@@ -8,11 +8,6 @@ import gap_core
 pytest_plugins = ["tests.browser"]
 
 
-def pytest_collection_modifyitems(items):
-    """The tests of the whole product are the longest, so they go first and leave no core idle at the end."""
-    items.sort(key=lambda item: item.path.is_relative_to(Path(__file__).with_name("gap_core")))
-
-
 def outside_folder(variable, content):
     if not (folder := os.environ.get(variable)):
         pytest.skip(f"{variable} does not name the folder of {content}")

@@ -53,7 +53,7 @@ SLOPE_FACTOR = 2.0
 
 # --- Substitution
 
-# So many successive periods are compared, in so many of the latest sets, with at most so many cells.
+# So many successive periods are compared, in at most so many sets, with at most so many cells.
 COMPARED_PERIODS, MOST_COMPARED_SETS, COMPARED_CELLS = 5, 400, 25_000
 # Each stretch of periods is compared in so many regions, before any is compared in more.
 COMPARED_REGIONS = 5
