@@ -23,3 +23,11 @@ USUAL_PRICE_PART = 0.25
 # Totals with fractions are in thousands, in tonnes or the like. They are counted in their last decimal, or in the one
 # that makes the median total at least this. Chance then moves a share by far less than a market's own straying does.
 AMPLE_COUNT = 1000.0
+
+# --- Tasks
+
+# Without a table of today's designs, a concept joins each of so many tasks, which settles its share to a few percent.
+# A survey's tasks may hold so many offers in all, since each becomes a design that every scenario lists.
+RIVAL_TASKS, RIVAL_OFFERS = 200, 400
+# A random split holds out so many of each person's last tasks, but no more than this part of them.
+HELD_OUT_TASKS, MOST_HELD_OUT = 2, 1 / 3

@@ -12,6 +12,7 @@ from gap_core.data.designs import Designs
 from gap_core.data.history import History
 from gap_core.data.offers import Offers
 from gap_core.data.tables import Attribute, Table
+from gap_core.data.tasks import TaskRoles, Tasks
 
 type Rows = np.ndarray | slice
 EVERY_ROW = slice(None)
@@ -34,6 +35,7 @@ class Roles:
     region: str | None = None  # It is one of the buyers' attributes too.
     cost: str | None = None
     margin: float | None = None  # the usual part of a price that is left after its cost
+    tasks: TaskRoles | None = None
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,8 @@ class Market:
     notes: Sequence[str] = ()  # what was set aside or repaired while reading, a sentence each
     # With a history, `designs` holds the latest version of each, and the offers state their own prices.
     history: History | None = None
+    # With tasks there is no history, and `choices` holds the purchases alone, of which there may be none.
+    tasks: Tasks | None = None
 
     @classmethod
     def of_purchases(
