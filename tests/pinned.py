@@ -8,7 +8,7 @@ from safetensors.numpy import load_file
 
 PINNED = Path(__file__).with_name("stored_keys")
 # These are keyed by the user's own names, or hold figures that are only shown.
-OPEN = {"missing", "better", "files", "facts", "training", "figures"}
+OPEN = {"missing", "better", "none", "files", "facts", "training", "figures"}
 
 
 def _paths(node, path, depth):

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, fields
 from datetime import date
 from difflib import get_close_matches
@@ -21,10 +21,20 @@ from gap_core.io.text import spell
 from gap_core.io.text_files import open_text
 
 _RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
-_TASK_KEYS = ("choices", "task_id", "chosen")
+_TASK_KEYS = ("task_id", "chosen", "none", "respondent_id")
+_OF_PURCHASES = (
+    "design_columns",
+    "quantity",
+    "second_choice",
+    "instruments",
+    "potential_buyers",
+    "available_from",
+    "available_until",
+)
+TABLES = ("purchases", "designs", "choices", "buyers")
 _HISTORY_KEYS = ("quantity", "region", "conditions", "potential_buyers", "instruments")
 # Fingerprints leave these out where they are unset, since the release that stored a study may not have had them.
-_LATER_KEYS = {"second_choice", "better", "cost", "margin", *_HISTORY_KEYS}
+_LATER_KEYS = {"second_choice", "better", "cost", "margin", "choices", "buyers", *_HISTORY_KEYS, *_TASK_KEYS}
 _LATER_SETTINGS = {"price_elasticity", "hidden_tastes"}
 
 
@@ -71,10 +81,14 @@ class _Strict(BaseModel):
 class Layout(_Strict):
     """What the columns of a market's tables mean."""
 
-    design_id: Annotated[Names, Field(min_length=1)]
+    design_id: Names = ()
     design_columns: Names = ()
     second_choice: Names = ()
     buyer_id: Names = ()
+    respondent_id: Names = ()
+    task_id: Names = ()
+    chosen: Text | None = None
+    none: dict[str, Values] = {}
     weight: Text | None = None
     period: Text | None = None
     available_from: Text | None = None
@@ -97,7 +111,7 @@ class Layout(_Strict):
 
     @model_validator(mode="after")
     def _second_choice_spells_an_id(self) -> Self:
-        if len(self.second_choice) not in (0, 1, len(self.design_id)):
+        if self.design_id and len(self.second_choice) not in (0, 1, len(self.design_id)):
             raise InputError(
                 f"`second_choice` names {len(self.second_choice)} columns, and `design_id` {len(self.design_id)}. "
                 "Name one for each part of the id, in the same order, or one that holds the whole id."
@@ -105,14 +119,10 @@ class Layout(_Strict):
         return self
 
     @model_validator(mode="after")
-    def _availability_has_periods(self) -> Self:
-        if (self.available_from or self.available_until) and not self.period:
-            raise InputError("Availability needs `period`. Name the purchases' column that says when.")
-        return self
-
-    @model_validator(mode="after")
     def _totals_have_no_single_buyers(self) -> Self:
-        for key in ("weight", "buyer_id", "second_choice") if self.quantity else ():
+        # Beside a survey, the first two may be its own.
+        keys = ("second_choice",) if self.chosen else ("weight", "buyer_id", "second_choice")
+        for key in keys if self.quantity else ():
             if getattr(self, key):
                 raise InputError(
                     f"`{key}` belongs to one buyer's purchase, but with `quantity` a row is a total of sales. "
@@ -135,6 +145,44 @@ class Layout(_Strict):
             if getattr(self, key) and not self.price:
                 raise InputError(f"`{key}` needs `price`. Name the column that holds it.")
         return self
+
+    def check_tables(self, given: Collection[str]) -> None:
+        """Refuse keys that these of the `TABLES` lack, or have no use for."""
+        if "choices" in given:
+            self._check_choices(given)
+        elif "purchases" not in given:
+            raise InputError(
+                "`purchases` is missing. Add it above the first [table], or `choices` for choice tasks."
+            )
+        elif key := next(
+            (key for key in (*_TASK_KEYS, "buyers") if key in given or getattr(self, key, None)), None
+        ):
+            raise InputError(
+                f"`{key}` belongs to choice tasks. Name their table as `choices`, or take it out."
+            )
+        if not self.design_id and ("purchases" in given or "designs" in given):
+            raise InputError(
+                "`design_id` is missing. Add it above the first [table], to name the designs' ids."
+            )
+        if "purchases" in given and ("designs" in given) == bool(self.design_columns):
+            raise InputError(
+                "Give either `designs`, the table that lists the designs, or `design_columns`, the columns "
+                "of the purchases that describe them."
+            )
+        if (self.available_from or self.available_until) and not self.period:
+            raise InputError("Availability needs `period`. Name the purchases' column that says when.")
+
+    def _check_choices(self, given: Collection[str]) -> None:
+        if not self.chosen:
+            raise InputError("`choices` needs `chosen`. Name the column that marks each task's pick.")
+        if "buyers" in given and not (self.buyer_id or self.respondent_id):
+            raise InputError("`buyers` needs `buyer_id`. Name the column that it shares with the choices.")
+        for key in () if "purchases" in given else _OF_PURCHASES:
+            if getattr(self, key):
+                raise InputError(
+                    f"`{key}` describes purchases, and this market has only choice tasks. Take it out, or add "
+                    "`purchases`."
+                )
 
     def asks_for_history(self) -> bool:
         """Return whether a key is given that only a market with a history can honour."""
@@ -165,8 +213,10 @@ class MarketSpec(Layout):
 
     path: Path
     name: str
-    purchases: Annotated[Names, Field(min_length=1)]
+    purchases: Names = ()
     designs: Names = ()
+    choices: Names = ()
+    buyers: Names = ()
     description: str | None = None
     market_size: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     model: ModelSettings = ModelSettings()
@@ -176,10 +226,11 @@ class MarketSpec(Layout):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         check_name(self.name, "market name")
-        if bool(self.designs) == bool(self.design_columns):
+        self.check_tables([key for key in TABLES if getattr(self, key)])
+        if self.splits and not self.purchases:
             raise InputError(
-                "Give either `designs`, the file that lists the designs, or `design_columns`, the columns "
-                "of the purchases that describe them."
+                "[splits] hold out designs that have purchases, and this market has only choice tasks. Take them "
+                "out: the random splits hold out tasks and people."
             )
         if len({name.casefold() for name in self.splits}) < len(self.splits):
             raise InputError("Two splits' names differ only in letter case. Rename one.")
@@ -198,19 +249,20 @@ class MarketSpec(Layout):
     def files(self, patterns: tuple[str, ...]) -> list[Path]:
         return find_files(patterns, self.path.parent, f"{self.path}: ")
 
-    def purchase_files(self) -> list[Path]:
-        """Return the files of `purchases`, less any of `designs` that its glob also matches."""
-        designs = self.files(self.designs)
-        matched = self.files(self.purchases)
-        return [path for path in matched if path not in designs] or matched
+    def table_files(self, table: str) -> list[Path]:
+        """Return the files of one of the `TABLES`, less any of a later table's that its glob also matches."""
+        order = ("purchases", "choices", "buyers", "designs")
+        others = [path for key in order[order.index(table) + 1 :] for path in self.files(getattr(self, key))]
+        matched = self.files(getattr(self, table))
+        return [path for path in matched if path not in others] or matched
 
     def source_files(self) -> list[Path]:
         """Return every file that ingest would read."""
-        return sorted({split_sheet(path)[0] for path in self.files((*self.purchases, *self.designs))})
+        return sorted({split_sheet(path)[0] for key in TABLES for path in self.files(getattr(self, key))})
 
     def data_settings(self) -> dict[str, Any]:
         """Return all the settings that affect ingest, and no others."""
-        keys = {"name", "purchases", "designs", *Layout.model_fields}
+        keys = {"name", *TABLES, *Layout.model_fields}
         unset = {key for key in _LATER_KEYS if not getattr(self, key)}
         return self.model_dump(mode="json", include=keys - unset)
 
@@ -252,8 +304,6 @@ def _explain(error: Mapping[str, Any], model: type[BaseModel]) -> str:
             return f"`{key}` stands under [{'.'.join(table)}]. Move it above the first [table]."
         if home := next((name for name, keys in tables.items() if key in keys), None):
             return f"`{key}` belongs under [{'splits.NAME' if home == 'splits' else home}]. Move it there."
-        if not table and key in _TASK_KEYS:
-            return f"`{key}` belongs to choice tasks. designgap reads only purchases and sales totals."
         known = tables[table[0]] if table else top_level
         return f"`{'.'.join(place)}` is not a setting. {suggestion(key, known)}"
     # Pydantic ends the place of a failed union with the member's type, which is not the user's word.

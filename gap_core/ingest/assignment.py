@@ -1,7 +1,7 @@
 """The market file's names, found in the tables: which column plays which part."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from gap_core.config.market_file import Layout
 from gap_core.data.tables import Kind
@@ -10,36 +10,39 @@ from gap_core.ingest.keys import Keys
 from gap_core.ingest.source import Source
 from gap_core.io.text import find_name, fold, spell
 
+COLUMN_LISTS = ("ignore", "keep", "subjective", "types", "missing")  # They may name any table's columns.
+
 
 @dataclass(frozen=True)
 class Assignment:
     """Names as the tables spell them. Sets and the keys of `types` are folded names."""
 
-    purchase_key: list[str]
-    design_key: list[str]
-    second_choice: list[str]
-    buyer_id: list[str]
-    weight: str | None
-    period: str | None
-    available_from: str | None
-    available_until: str | None
-    price: str | None
-    brand: str | None
-    quantity: str | None
-    region: str | None
-    conditions: list[str]
-    instruments: list[str]
-    cost: str | None
-    potential_buyers: str | None
-    in_purchases: set[str]  # those of the price and the four above that are read from the purchases
-    listed_period: str | None  # of a designs table with a row for each design and period
-    listed_region: str | None
-    buyer_attributes: list[str]
-    design_attributes: list[str]
-    types: dict[str, Kind]
-    ignore: set[str]
-    keep: set[str]
-    subjective: set[str]
+    purchase_key: list[str] = field(default_factory=list)
+    design_key: list[str] = field(default_factory=list)
+    second_choice: list[str] = field(default_factory=list)
+    buyer_id: list[str] = field(default_factory=list)
+    weight: str | None = None
+    period: str | None = None
+    available_from: str | None = None
+    available_until: str | None = None
+    price: str | None = None
+    brand: str | None = None
+    quantity: str | None = None
+    region: str | None = None
+    conditions: list[str] = field(default_factory=list)
+    instruments: list[str] = field(default_factory=list)
+    cost: str | None = None
+    potential_buyers: str | None = None
+    # Those of the price and the four above that are read from the purchases.
+    in_purchases: set[str] = field(default_factory=set)
+    listed_period: str | None = None  # of a designs table with a row for each design and period
+    listed_region: str | None = None
+    buyer_attributes: list[str] = field(default_factory=list)
+    design_attributes: list[str] = field(default_factory=list)
+    types: dict[str, Kind] = field(default_factory=dict)
+    ignore: set[str] = field(default_factory=set)
+    keep: set[str] = field(default_factory=set)
+    subjective: set[str] = field(default_factory=set)
 
 
 def _lists_designs_by(designs: Source, key: Sequence[str], name: str | None) -> str | None:
@@ -48,6 +51,43 @@ def _lists_designs_by(designs: Source, key: Sequence[str], name: str | None) -> 
         return None
     *ids, column = designs.read([*key, found])
     return found if len(Keys.read([*ids, column]).values) > len(Keys.read(ids).values) else None
+
+
+def require_somewhere(setting: str, names: Iterable[str], sources: Sequence[Source]) -> None:
+    for name in names:
+        if not any(source.find(name) for source in sources):
+            tables = " or ".join(source.label for source in sources)
+            known = [each for source in sources for each in source.names]
+            find_name(name, known, f"`{setting}` names '{name}', which is no column of {tables}.")
+
+
+def apply_lists(layout: Layout, sources: Sequence[Source]) -> tuple[set[str], set[str], set[str]]:
+    """Tell each table its [missing] values. Return the folded names under `ignore`, `keep` and `subjective`."""
+    for setting in COLUMN_LISTS:
+        require_somewhere(setting, getattr(layout, setting), sources)
+    for source in sources:
+        found = {source.find(name): values for name, values in layout.missing.items()}
+        source.unknown = {name: list(map(spell, values)) for name, values in found.items() if name}
+    return set(map(fold, layout.ignore)), set(map(fold, layout.keep)), set(map(fold, layout.subjective))
+
+
+def declared_types(layout: Layout, price: str | None, brand: str | None) -> dict[str, Kind]:
+    """Return [types] by folded name, with the types that follow from a column's role."""
+    types: dict[str, Kind] = {fold(name): kind for name, kind in layout.types.items()}
+    if price and types.setdefault(fold(price), "real") != "real":
+        raise InputError(f"'{price}' is the price, so it must be real. Take it out of [types].")
+    if brand and types.get(fold(brand)) == "real":
+        raise InputError(f"'{brand}' is the brand, so it must be categorical. Take it out of [types].")
+    for name in filter(None, (price, brand, *layout.design_columns)):
+        if fold(name) in map(fold, layout.ignore):
+            raise InputError(
+                f"'{name}' describes the design, but is also under `ignore`. Take it out of one."
+            )
+    for name in layout.design_id:
+        types.setdefault(fold(name), "categorical")
+    if brand:
+        types[fold(brand)] = "categorical"
+    return types
 
 
 def assign_roles(layout: Layout, purchases: Source, designs: Source) -> Assignment:
@@ -71,14 +111,6 @@ def assign_roles(layout: Layout, purchases: Source, designs: Source) -> Assignme
             in_purchases.update(found[-1:] if source is purchases else ())
         return list(dict.fromkeys(found))
 
-    def anywhere(setting: str) -> set[str]:
-        for name in getattr(layout, setting):
-            if not (purchases.find(name) or designs.find(name)):
-                problem = f"`{setting}` names '{name}', which is no column of {purchases.label}"
-                problem += "." if designs is purchases else f" or {designs.label}."
-                find_name(name, [*purchases.names, *designs.names], problem)
-        return set(map(fold, getattr(layout, setting)))
-
     purchase_key, design_key = many(purchases, "design_id"), many(designs, "design_id")
     buyer_id, weight, period = many(purchases, "buyer_id"), one(purchases, "weight"), one(purchases, "period")
     second_choice = many(purchases, "second_choice")
@@ -98,25 +130,8 @@ def assign_roles(layout: Layout, purchases: Source, designs: Source) -> Assignme
         None if designs is purchases else _lists_designs_by(designs, design_key, name)
         for name in (period, region)
     )
-    ignore, keep, subjective, _, _ = map(anywhere, ("ignore", "keep", "subjective", "types", "missing"))
-    for source in (purchases, designs):
-        found = {source.find(name): values for name, values in layout.missing.items()}
-        source.unknown = {name: list(map(spell, values)) for name, values in found.items() if name}
-
-    types: dict[str, Kind] = {fold(name): kind for name, kind in layout.types.items()}
-    if price and types.setdefault(fold(price), "real") != "real":
-        raise InputError(f"'{price}' is the price, so it must be real. Take it out of [types].")
-    if brand and types.get(fold(brand)) == "real":
-        raise InputError(f"'{brand}' is the brand, so it must be categorical. Take it out of [types].")
-    for name in filter(None, (price, brand, *layout.design_columns)):
-        if fold(name) in ignore:
-            raise InputError(
-                f"'{name}' describes the design, but is also under `ignore`. Take it out of one."
-            )
-    for name in design_key:
-        types.setdefault(fold(name), "categorical")
-    if brand:
-        types[fold(brand)] = "categorical"
+    ignore, keep, subjective = apply_lists(layout, list(dict.fromkeys([purchases, designs])))
+    types = declared_types(layout, price, brand)
     for name in filter(None, [*buyer_id, weight]):
         if name in purchase_key or name == period or (name == weight and name in buyer_id):
             raise InputError(f"The column '{name}' has two roles in the market file. Give it one.")

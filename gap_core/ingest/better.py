@@ -16,7 +16,12 @@ def read_better(
     directions: Mapping[str, str], roles: Assignment, source: Source, designs: Table, notes: Notes
 ) -> dict[str, int]:
     """Return 1 or -1 for each attribute named. A column that lists answers stands for all of them."""
-    unvarying = [name for why in (CONSTANT, EMPTY) for name in notes.set_aside.get(("designs", why), ())]
+    unvarying = [
+        name
+        for (table, why), names in notes.set_aside.items()
+        if table in ("designs", "choices") and why in (CONSTANT, EMPTY)
+        for name in names
+    ]
     signs: dict[str, int] = {}
     for name, direction in directions.items():
         key, sign = fold(name), _SIGNS[direction]

@@ -36,6 +36,18 @@ def guess_buyer_id(purchases: Source, names: Sequence[str], design_key: Sequence
     return find_buyer_id(purchases.preview(likeliest), list(designs.values()))
 
 
+def read_weights(source: Source, name: str | None) -> np.ndarray:
+    if not name:
+        return np.ones(source.rows, np.float32)
+    column = source.column(name)
+    weight = column.numbers().astype(np.float32)
+    column.refuse_any(weight < 0, "is a negative weight. Give 0 or more.")
+    column.refuse_any(np.isnan(weight), "is no weight. Give one, or 0 for a row that should not count.")
+    if not weight.any():
+        raise InputError(f"{source.label}, column '{column.name}': every weight is 0. Give some above 0.")
+    return weight
+
+
 @dataclass(frozen=True)
 class BuyerColumns:
     purchases: Source

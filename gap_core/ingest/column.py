@@ -76,6 +76,23 @@ class Column:
     def head(self, rows: int) -> Column:
         return replace(self, pieces=[replace(self.pieces[0], array=self.pieces[0].array[:rows])])
 
+    def followed_by(self, other: Column) -> Column:
+        """Return both columns as one, so that they are typed alike."""
+        rows = sum(len(piece.array) for piece in self.pieces)
+        return replace(
+            self,
+            pieces=[*self.pieces, *other.pieces],
+            locate=lambda row: self.locate(row) if row < rows else other.locate(row - rows),
+        )
+
+    @cached_property
+    def comparable(self) -> np.ndarray:
+        """Floats that are equal where the cells mean the same, with NaN for a blank."""
+        if self.plain_numbers is not None:
+            return self.plain_numbers.astype(np.float64)
+        codes = self.labels()[0]
+        return np.where(codes < 0, np.nan, codes.astype(np.float64))
+
     @cached_property
     def codes(self) -> np.ndarray:
         """Whole numbers from 0 that are equal where the cells mean the same. All blanks share one."""

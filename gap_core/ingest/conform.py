@@ -39,25 +39,9 @@ def conform(
     """Read a path, or a Polars or pandas table, as rows with these attributes."""
     with TemporaryDirectory() as scratch:
         table = Source.open([source], f"The table of {rows_are}", Path(scratch), [a.name for a in attributes])
-        known, notes = _columns_of(attributes, table), Notes()
-        table.unknown = {name: roles.missing.get(each[0].column, ()) for name, each in known.items()}
-
-        def read(attribute: Attribute, column: Column) -> tuple[Attribute, np.ndarray]:
-            if attribute.option and fold(column.name) == fold(attribute.column):
-                return attribute, read_option(column, attribute)
-            if attribute.kind != "real":
-                return _coded(column, attribute)
-            values = _amounts(column, attribute, notes)
-            if rows_are == "buyers":
-                return attribute, values.astype(np.float32)
-            if attribute.name == roles.price:
-                column.refuse_any(values < 0, "is a negative price. Correct it, or empty the cell.")
-            return attribute, widened(values)
-
-        found = table.each(list(known), lambda column: [read(each, column) for each in known[column.name]])
-        by_name = {pair[0].name: pair for pair in chain.from_iterable(found)}
-        typed = [by_name[each.name] for each in attributes]
-        ids, period, used = None, None, set(known)
+        notes = Notes()
+        typed = typed_as(table, attributes, roles, rows_are, notes)
+        ids, period, used = None, None, set(_columns_of(attributes, table))
         key = list(filter(None, map(table.find, roles.design_id)))
         if rows_are == "designs" and len(key) == len(roles.design_id):
             keys = Keys.read(table.read(key))
@@ -67,15 +51,47 @@ def conform(
             period = read_times(table.column(name), roles.period_is_date)
             used.add(name)
 
-    notes.add(*table.notes, *_describe(attributes, typed))
+    notes.add(*table.notes, *unfamiliar(attributes, typed))
     if table.empty_rows:
         notes.add(f"Skipped for being empty: {counted(table.empty_rows, 'row')}.")
     if extra := [name for name in table.names if name not in used]:
         notes.add(f"Columns that the model does not use were ignored: {listed(extra)}.")
-    columns = {attribute.name: values for attribute, values in typed}
-    return Conformed(
-        Table(tuple(each for each, _ in typed), columns, table.rows), ids, period, notes.sentences()
-    )
+    return Conformed(typed, ids, period, notes.sentences())
+
+
+def typed_as(
+    table: Source,
+    attributes: Sequence[Attribute],
+    roles: Roles,
+    rows_are: Literal["buyers", "designs"],
+    notes: Notes,
+) -> Table:
+    known = _columns_of(attributes, table)
+    table.unknown = {name: roles.missing.get(each[0].column, ()) for name, each in known.items()}
+
+    def read(attribute: Attribute, column: Column) -> tuple[Attribute, np.ndarray]:
+        attribute, values = read_as(attribute, column, notes)
+        if attribute.kind != "real":
+            return attribute, values
+        if rows_are == "buyers":
+            return attribute, values.astype(np.float32)
+        if attribute.name == roles.price:
+            column.refuse_any(values < 0, "is a negative price. Correct it, or empty the cell.")
+        return attribute, widened(values)
+
+    found = table.each(list(known), lambda column: [read(each, column) for each in known[column.name]])
+    by_name = {pair[0].name: pair for pair in chain.from_iterable(found)}
+    columns = {each.name: by_name[each.name][1] for each in attributes}
+    return Table(tuple(by_name[name][0] for name in columns), columns, table.rows)
+
+
+def read_as(attribute: Attribute, column: Column, notes: Notes) -> tuple[Attribute, np.ndarray]:
+    """Return a column's values as this attribute's, and the attribute with any further levels."""
+    if attribute.option and fold(column.name) == fold(attribute.column):
+        return attribute, read_option(column, attribute)
+    if attribute.kind == "real":
+        return attribute, _amounts(column, attribute, notes)
+    return _coded(column, attribute)
 
 
 def _columns_of(attributes: Sequence[Attribute], table: Source) -> dict[str, list[Attribute]]:
@@ -113,9 +129,17 @@ def _coded(column: Column, attribute: Attribute) -> tuple[Attribute, np.ndarray]
         unclear = np.array([key not in TRUTHS and key not in PLACEHOLDERS for key in keys])
         column.refuse_any(unclear[codes], "is neither yes nor no. Write one of them, or empty the cell.")
         return attribute, recode(codes, [int(TRUTHS.get(key, MISSING_CODE)) for key in keys])
+    return with_new_levels(column, attribute)
+
+
+def with_new_levels(column: Column, attribute: Attribute) -> tuple[Attribute, np.ndarray]:
     codes, labels = column.labels(BLANKS - set(map(fold, attribute.levels)))
     lookup, levels, new_codes = Lookup(attribute.levels), list(attribute.levels), []
     for label in labels:
+        if (
+            attribute.levels[:2] == BOOLEAN_LEVELS and fold(label) in TRUTHS
+        ):  # a yes or no with a third answer
+            label = BOOLEAN_LEVELS[TRUTHS[fold(label)]]
         if (code := lookup.find(label)) is None:
             code = len(levels)
             levels.append(label)
@@ -123,9 +147,11 @@ def _coded(column: Column, attribute: Attribute) -> tuple[Attribute, np.ndarray]
     return replace(attribute, levels=tuple(levels)), recode(codes, new_codes)
 
 
-def _describe(fitted: Sequence[Attribute], typed: Sequence[tuple[Attribute, np.ndarray]]) -> list[str]:
+def unfamiliar(fitted: Sequence[Attribute], typed: Table) -> list[str]:
+    """Say which levels are new, and which cells are blank."""
     notes, blanks = [], {}
-    for before, (after, values) in zip(fitted, typed, strict=True):
+    for before, after in zip(fitted, typed.attributes, strict=True):
+        values = typed.columns[after.name]
         if unseen := after.levels[len(before.levels) :]:
             rows = counted(int((values >= len(before.levels)).sum()), "row")
             notes.append(
@@ -138,7 +164,7 @@ def _describe(fitted: Sequence[Attribute], typed: Sequence[tuple[Attribute, np.n
     return notes
 
 
-def refuse_slipped_prices(new: Table, existing: Table, price: str | None) -> None:
+def refuse_slipped_prices(new: Table, existing: Table, price: str | None, row_is: str = "design") -> None:
     """A price of 18 among prices near 18,000 has lost its thousands on the way, as '18.000' easily does."""
     if price is None:
         return
@@ -146,8 +172,8 @@ def refuse_slipped_prices(new: Table, existing: Table, price: str | None) -> Non
     for factor, is_far in ((1000, prices < low / 30), (0.001, prices > high * 30)):
         for row in np.flatnonzero(is_far & (low / 2 <= prices * factor) & (prices * factor <= high * 2)):
             raise InputError(
-                f"'{price}' is {prices[row]:,.10g}{f' in design {row + 1}' * (new.rows > 1)}, but the market's prices "
-                f"run from {low:,.10g} to {high:,.10g}. If {prices[row] * factor:,.10g} is meant, write it as "
+                f"'{price}' is {prices[row]:,.10g}{f' in {row_is} {row + 1}' * (new.rows > 1)}, but the market's "
+                f"prices run from {low:,.10g} to {high:,.10g}. If {prices[row] * factor:,.10g} is meant, write it as "
                 f"{prices[row] * factor:.10g}."
             )
 

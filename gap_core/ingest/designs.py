@@ -25,7 +25,9 @@ class Catalogue:
     flat: bool
 
     @classmethod
-    def read(cls, source: Source, roles: Assignment, flat: bool, notes: Notes) -> Catalogue:
+    def read(
+        cls, source: Source, roles: Assignment, flat: bool, notes: Notes, least: int = MIN_DESIGNS
+    ) -> Catalogue:
         columns = source.read(roles.design_key)
         keys = Keys.read(columns)
         unnamed = np.array([is_blank(value) if flat else not any(value) for value in keys.values])[keys.codes]
@@ -36,10 +38,10 @@ class Catalogue:
             keys = Keys.read(source.read(roles.design_key))
         count = len(keys.values)
         require_at_most(count, MAX_DESIGNS, "designs", source.label, "Use a coarser `design_id`.")
-        if count < MIN_DESIGNS:
+        if count < least:
             raise InputError(
                 f"{source.label} has {counted(count, 'design')} under {listed(roles.design_key)}, too few to "
-                f"learn from. Give at least {MIN_DESIGNS}, for example by telling versions apart."
+                f"learn from. Give at least {least}, for example by telling versions apart."
             )
         return cls(source, keys, flat)
 

@@ -27,7 +27,7 @@ from gap_core.ingest.guessing_totals import guess_totals
 from gap_core.ingest.notes import Notes
 from gap_core.ingest.other_kinds import refuse_other_kinds, sign_of_tasks
 from gap_core.ingest.purchases import build_market
-from gap_core.ingest.source import Source
+from gap_core.ingest.source import Source, Sources
 from gap_core.io.formats import find_files, split_sheet
 from gap_core.io.text import counted, fold, listed
 from gap_core.storage.market import StoredColumns
@@ -251,7 +251,9 @@ def draft_market(
         notes, market, problem = Notes(), None, None
         try:
             layout = Layout.checked(keys, "The drafted market file")
-            market = build_market(name, layout, bought, listing, StoredColumns(scratch / "buyers"), notes)
+            market = build_market(
+                name, layout, Sources(bought, listing), StoredColumns(scratch / "buyers"), notes
+            )
         except InputError as error:
             problem = str(error)
     paths = _absolute(purchases), designs and _absolute(designs)

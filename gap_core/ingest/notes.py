@@ -8,7 +8,10 @@ from gap_core.io.text import listed
 # Why a column is no attribute.
 ROW_ID, FREE_TEXT, CONSTANT, EMPTY = "ids", "free text", "constant", "empty"
 PERSONAL, BOOKKEEPING = "personal details", "the survey's own records"
-_CURES = dict.fromkeys([ROW_ID, FREE_TEXT, BOOKKEEPING], " To use one, give it a type under [types].")
+NUMBERING = "numbers of alternatives, tasks or versions"
+_CURES = dict.fromkeys(
+    [ROW_ID, FREE_TEXT, BOOKKEEPING, NUMBERING], " To use one, give it a type under [types]."
+)
 _CURES[PERSONAL] = " If one does not single out a buyer, name it under `keep`, not `ignore`."
 
 # What was done to a column that is one. Each sentence names all the columns that it is true of.
@@ -37,6 +40,14 @@ class Notes:
 
     def leave_out(self, column: str, table: str, reason: str) -> None:
         self.set_aside.setdefault((table, reason), []).append(column)
+
+    def readmit(self, column: str | None, reason: str) -> None:
+        """Take back that a column was set aside, from whichever table."""
+        self.set_aside = {
+            key: kept
+            for key, names in self.set_aside.items()
+            if (kept := [name for name in names if (name, key[1]) != (column, reason)])
+        }
 
     def remark(self, column: str, remarks: Iterable[Remark]) -> None:
         for sentence, detail in remarks:

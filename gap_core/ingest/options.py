@@ -12,7 +12,7 @@ from gap_core.io.text import BLANKS, TRUTHS, clean, fold
 MOST_OPTIONS = 50
 _FEWEST_MENTIONS = 3  # an answer that is rarer was written in by hand
 _MOST_LISTS = 100_000
-_TICKS = frozenset(["x", "✓", "✔", "checked", "ticked", "selected"])
+TICKS = frozenset(["x", "✓", "✔", "checked", "ticked", "selected"])
 _SEPARATOR = re.compile(r"[,;|](?![^(]*\))")  # but not inside brackets
 
 
@@ -26,7 +26,7 @@ def tick_box(column: Column) -> Attribute | None:
     if len(filled) != 1:
         return None
     key = filled.pop()
-    is_box = key in _TICKS or f" {fold(column.name)}".endswith(f" {key}")
+    is_box = key in TICKS or f" {fold(column.name)}".endswith(f" {key}")
     return Attribute(column.name, "binary", BOOLEAN_LEVELS, option=key) if is_box else None
 
 
@@ -64,7 +64,7 @@ def read_option(column: Column, attribute: Attribute) -> np.ndarray:
             MISSING_CODE if key in BLANKS else attribute.option in map(fold, _answers(key)) for key in keys
         ]
         return recode(column.texts.codes, list(map(int, codes)))
-    meanings = dict.fromkeys(BLANKS, False) | TRUTHS | dict.fromkeys([attribute.option, *_TICKS], True)
+    meanings = dict.fromkeys(BLANKS, False) | TRUTHS | dict.fromkeys([attribute.option, *TICKS], True)
     unclear = np.array([key not in meanings for key in keys])
     column.refuse_any(
         unclear[column.texts.codes], "is neither yes nor no. Write one of them, or empty the cell."

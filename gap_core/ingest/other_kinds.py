@@ -41,8 +41,8 @@ def refuse_other_kinds(
     """Refuse sales totals and choice tasks. A column in `keep` is vouched for, and counts as no sign of them."""
     if sign := sign_of_tasks(table, design_key, keep):
         raise InputError(
-            f"{table.label} holds choice tasks, not purchases: {sign}. designgap reads only purchases and sales "
-            "totals. If each row is a purchase, name the misleading column under `keep`."
+            f"{table.label} holds choice tasks, not purchases: {sign}. Name it as `choices` in the market file, "
+            "with `task_id` and `chosen`. If each row is a purchase, name the misleading column under `keep`."
         )
     unvouched = [name for name in table.names if name != weight and fold(name) not in keep]
     if (not weight or _named(_COUNT, unvouched)) and (sign := sign_of_totals(table, design_key, keep)):

@@ -1,6 +1,6 @@
 """From a user's tables to a typed, checked `Market`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gap_core.config.market_file import Layout, MarketSpec, check_name
+from gap_core.config.market_file import TABLES, Layout, MarketSpec, check_name
 from gap_core.data.buyers import Buyers
 from gap_core.data.choices import NO_DESIGN
 from gap_core.data.designs import Designs
@@ -18,7 +18,7 @@ from gap_core.data.tables import Attribute, Table
 from gap_core.errors import InputError
 from gap_core.ingest.assignment import Assignment, assign_roles
 from gap_core.ingest.attributes import design_attributes, unit_costs
-from gap_core.ingest.buyers import BuyerColumns, Store
+from gap_core.ingest.buyers import BuyerColumns, Store, read_weights
 from gap_core.ingest.column import all_at_once
 from gap_core.ingest.copies import RowHasher, renumbered_copies
 from gap_core.ingest.designs import Catalogue
@@ -32,7 +32,10 @@ from gap_core.ingest.other_kinds import refuse_other_kinds
 from gap_core.ingest.periods import read_periods
 from gap_core.ingest.roles import market_roles
 from gap_core.ingest.second_choices import find_second_choices, on_offer, read_second_choices, without_absent
-from gap_core.ingest.source import Source
+from gap_core.ingest.source import Source, Sources
+from gap_core.ingest.tasks.joint import purchases_layout, with_survey
+from gap_core.ingest.tasks.market import tasks_market
+from gap_core.ingest.tasks.wide import as_long
 from gap_core.ingest.totals import totals_market
 from gap_core.io.text import counted, fold, listed
 from gap_core.storage.market import StoredColumns, check_market_folder, load_market, move_market, save_market
@@ -43,13 +46,10 @@ def ingest(spec: MarketSpec, folder: Path) -> Market:
     folder = Path(folder).absolute()
     check_market_folder(folder)
     with _staging(folder) as scratch:
-        roles = spec.weight, spec.period, spec.quantity, spec.region
-        needed = [*spec.design_id, *spec.buyer_id, *filter(None, roles)]
-        purchases = Source.open(spec.purchase_files(), "purchases", scratch, needed)
-        needed = [*spec.design_id, *filter(None, (spec.price, spec.brand, spec.available_from))]
-        designs = Source.open(spec.files(spec.designs), "designs", scratch, needed) if spec.designs else None
+        files = {table: spec.table_files(table) for table in TABLES if getattr(spec, table)}
+        sources = _open(files, spec, scratch)
         staged = scratch / "market"
-        market = build_market(spec.name, spec, purchases, designs, StoredColumns(staged / "buyers"), Notes())
+        market = build_market(spec.name, spec, sources, StoredColumns(staged / "buyers"), Notes())
         save_market(market, staged)
         move_market(staged, folder)
     return load_market(folder)
@@ -64,36 +64,61 @@ def _staging(folder: Path) -> Iterator[Path]:
 
 
 def market_from_tables(
-    purchases: Any, designs: Any = None, *, design_id: str | list[str], name: str = "market", **keys: Any
+    purchases: Any = None,
+    designs: Any = None,
+    *,
+    choices: Any = None,
+    buyers: Any = None,
+    design_id: str | list[str] | None = None,
+    name: str = "market",
+    **keys: Any,
 ) -> Market:
     """Build a market in memory, from Polars or pandas tables or from paths.
 
     `keys` are those of the market file that say what columns mean, such as `weight` or `types`.
     """
     check_name(name, "market name")
-    layout = Layout.checked({"design_id": design_id, **keys}, "market_from_tables")
-    if (designs is None) != bool(layout.design_columns):
-        raise InputError("Give either a table of designs, or `design_columns` for one flat table.")
+    layout = Layout.checked({"design_id": design_id or (), **keys}, "market_from_tables")
+    tables = {"purchases": purchases, "designs": designs, "choices": choices, "buyers": buyers}
+    given = {key: [table] for key, table in tables.items() if table is not None}
+    layout.check_tables(given)
     with TemporaryDirectory() as scratch:
-        bought = Source.open([purchases], "The purchases table", Path(scratch), layout.design_id)
-        listing = (
-            None
-            if designs is None
-            else Source.open([designs], "The designs table", Path(scratch), layout.design_id)
-        )
-        return build_market(name, layout, bought, listing, {}, Notes())
+        return build_market(name, layout, _open(given, layout, Path(scratch)), {}, Notes())
 
 
-def build_market(
-    name: str, layout: Layout, purchases: Source, designs: Source | None, store: Store, notes: Notes
-) -> Market:
-    """Type and check both tables. Each of the buyers' columns goes to `store` as soon as it is typed."""
-    if layout.quantity and layout.period:
-        purchases = purchases.unpivoted(layout.quantity, layout.period)
-    notes.add(*purchases.notes, *(designs.notes if designs else ()))
-    roles = assign_roles(layout, purchases, designs or purchases)
+def _open(tables: Mapping[str, Sequence[Any]], layout: Layout, scratch: Path) -> Sources:
+    people = layout.respondent_id or layout.buyer_id
+    shared = [] if "choices" in tables else [*layout.buyer_id, layout.weight, layout.period]
+    # The columns by which to know each table's sheet in a workbook.
+    needed: dict[str, Sequence[str | None]] = {
+        "purchases": [*layout.design_id, *shared, layout.quantity, layout.region],
+        "designs": [*layout.design_id, layout.price, layout.brand, layout.available_from],
+        "choices": [*people, *layout.task_id, layout.chosen],
+        "buyers": people,
+    }
+    return Sources(
+        **{
+            key: Source.open(each, f"The {key} table", scratch, list(filter(None, needed[key])))
+            for key, each in tables.items()
+        }
+    )
+
+
+def build_market(name: str, layout: Layout, sources: Sources, store: Store, notes: Notes) -> Market:
+    """Type and check every table. Each of the buyers' columns goes to `store` as soon as it is typed."""
+    if sources.purchases and layout.quantity and layout.period:
+        sources = replace(sources, purchases=sources.purchases.unpivoted(layout.quantity, layout.period))
+    if sources.choices:
+        long, layout = as_long(sources.choices, layout)
+        sources = replace(sources, choices=long)
+    notes.add(*(note for source in sources.given() for note in source.notes))
+    if not (purchases := sources.purchases):
+        return tasks_market(name, layout, sources, store, notes)
+    own = purchases_layout(layout, sources) if sources.choices else layout
+    roles = assign_roles(own, purchases, sources.designs or purchases)
     build = totals_market if roles.quantity else _purchases_market
-    return build(name, layout, roles, purchases, designs, store, notes)
+    market = build(name, own, roles, purchases, sources.designs, store, notes)
+    return with_survey(market, layout, sources, notes) if sources.choices else market
 
 
 def _purchases_market(
@@ -114,7 +139,7 @@ def _purchases_market(
             f"Every row of {purchases.label} is of the design '{catalogue.keys.ids()[choice[0]]}', so there is no "
             "choice to learn from. Add the purchases of its rivals."
         )
-    weight = _weights(purchases, roles)
+    weight = read_weights(purchases, roles.weight)
     has_history = layout.asks_for_history() or changes_over_time(catalogue, purchases, choice, roles)
     period, is_date = np.zeros(purchases.rows), False
     if roles.period:
@@ -237,18 +262,6 @@ def _keys(
     for one, other in buyers.purchases.files_alike(hashes):
         notes.add(f"{one} and {other} hold the same purchases, and both were counted. Remove one of them.")
     return keys
-
-
-def _weights(purchases: Source, roles: Assignment) -> np.ndarray:
-    if not roles.weight:
-        return np.ones(purchases.rows, np.float32)
-    column = purchases.column(roles.weight)
-    weight = column.numbers().astype(np.float32)
-    column.refuse_any(weight < 0, "is a negative weight. Give 0 or more.")
-    column.refuse_any(np.isnan(weight), "is no weight. Give one, or 0 for a row that should not count.")
-    if not weight.any():
-        raise InputError(f"{purchases.label}, column '{column.name}': every weight is 0. Give some above 0.")
-    return weight
 
 
 def _check_availability(purchases: Source, roles: Assignment, outside: np.ndarray, notes: Notes) -> None:

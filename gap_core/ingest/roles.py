@@ -22,7 +22,7 @@ def market_roles(
     return Roles(
         roles.design_key,
         roles.price,
-        roles.brand or _evident_brand(designs),
+        roles.brand or evident_brand(designs),
         roles.period,
         is_date,
         {**purchases.unknown, **listing.unknown},
@@ -34,7 +34,7 @@ def market_roles(
     )
 
 
-def _evident_brand(designs: Table) -> str | None:
+def evident_brand(designs: Table) -> str | None:
     """Return the one category that is named like a brand. Left as a plain attribute, it would decide the gaps."""
     names = named_for("brand", [each.name for each in designs.attributes if each.kind == "categorical"])
     return names[0] if len(names) == 1 else None

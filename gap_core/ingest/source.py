@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -116,6 +116,10 @@ class Source:
         source.notes = [*self.notes, f"The sales were read from {columns}, one for each period."]
         return source
 
+    @property
+    def parts(self) -> Sequence[Part]:
+        return self._parts
+
     def files_alike(self, row_hashes: np.ndarray) -> Iterator[tuple[Path, Path]]:
         """Return pairs of files whose rows have the same hashes, in whatever order."""
         ends = self._ends if self._kept is None else np.cumsum(self._kept)[self._ends - 1]
@@ -155,6 +159,13 @@ class Source:
             kept[self._kept] = earlier
         self._kept, self.rows = kept, int(kept.sum())
 
+    def at(self, rows: np.ndarray) -> tuple[Source, np.ndarray]:
+        """Return a table of only these rows, which keep the file's order, and where each stands in it."""
+        kept, source = np.zeros(self.rows, bool), copy(self)
+        kept[rows] = True
+        source.keep_rows(kept)
+        return source, (np.cumsum(kept) - 1)[rows]
+
     def locate(self, row: int) -> str:
         return self._locate(self._kept, row)
 
@@ -182,7 +193,8 @@ class Source:
                     )
                 if self._kept is not None:
                     array = array.filter(pl.Series(self._kept[end - part.rows : end]).to_arrow())
-                column.append(Piece(array, part.style))
+                if len(array) or not self.rows:
+                    column.append(Piece(array, part.style))
         locate = partial(self._locate, self._kept)
         return [
             Column(name, column, locate, self.unknown.get(name, ()))
@@ -221,3 +233,16 @@ class Source:
                 yield from pending
                 pending = started
             yield from pending
+
+
+@dataclass(frozen=True)
+class Sources:
+    """The tables of one market."""
+
+    purchases: Source | None = None
+    designs: Source | None = None
+    choices: Source | None = None
+    buyers: Source | None = None
+
+    def given(self) -> list[Source]:
+        return list(filter(None, (self.purchases, self.choices, self.designs, self.buyers)))

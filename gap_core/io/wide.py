@@ -1,10 +1,11 @@
 """A table with a column for each period, read as if it had a row for each."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 
 from gap_core.io.dates import spans
@@ -15,6 +16,8 @@ _BOUNDARY = re.compile(r"[\s_.:(/-]+|(?<=[^\W\d_])(?=\d)")
 _JOINT = re.compile(r"_|(?<=^\d{4}) (?=\d\d?$)")  # as in 2024_01 and 2024 01
 _TIME_WORD = re.compile(r"f?y|cy|year|m|month|w|wk|week|p|period")
 
+# A column's position in a part; or the text, the blank or the values that stand in for one.
+Cells = int | str | np.ndarray | None
 Measures = dict[str, dict[str, str]]  # for each measure, the header of each period
 
 
@@ -86,22 +89,25 @@ def unpivoted(part: Part, quantity: str, period: str) -> list[Part]:
             *(positions.get(each.get(label, "")) for each in measures.values()),
             label,
         ]
-        reader = partial(_read, part, dict(enumerate(columns)))
-        names = [*fixed, *measures, period]
-        parts.append(replace(part, label=f"{part.label} (at '{header}')", header=names, reader=reader))
+        parts.append(rearranged(part, f"at '{header}'", [*fixed, *measures, period], columns))
     return parts
 
 
-def _read(
-    part: Part, columns: Mapping[int, int | str | None], positions: Sequence[int], rows: int
-) -> list[pa.ChunkedArray]:
-    """Read each column from its position in the part, or repeat the text or the blank that stands in for that."""
+def rearranged(part: Part, where: str, names: Sequence[str], columns: Sequence[Cells]) -> Part:
+    """Return the same rows with other columns. `where` tells a reader of messages which these are."""
+    return replace(part, label=f"{part.label} ({where})", header=names, reader=partial(_read, part, columns))
+
+
+def _read(part: Part, columns: Sequence[Cells], positions: Sequence[int], rows: int) -> list[pa.ChunkedArray]:
     wanted = [columns[position] for position in positions]
     stored = [each for each in wanted if isinstance(each, int)]
     arrays = dict(zip(stored, part.reader(stored, rows) if stored else [], strict=True))
     return [
-        arrays[each]
-        if isinstance(each, int)
-        else pa.chunked_array([pa.repeat(pa.scalar(each, pa.string()), rows)])
-        for each in wanted
+        arrays[each] if isinstance(each, int) else pa.chunked_array([_made_up(each, rows)]) for each in wanted
     ]
+
+
+def _made_up(cells: str | np.ndarray | None, rows: int) -> pa.Array:
+    if isinstance(cells, np.ndarray):
+        return pa.array(cells[:rows])
+    return pa.repeat(pa.scalar(cells, pa.string()), rows)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +14,21 @@ from gap_core.data.history import History
 from gap_core.data.market import Market
 from gap_core.data.offers import Offers
 from gap_core.data.splits import Split
+from gap_core.data.tasks import Tasks
 from gap_core.errors import InputError
 from gap_core.storage.bundle import is_bundle, load_bundle, save_bundle
-from gap_core.storage.schema import ARRAY, COLUMN, INTEGER, NUMBER, TEXT, Stored, optional, schema, sequence
+from gap_core.storage.schema import (
+    ARRAY,
+    COLUMN,
+    INTEGER,
+    NUMBER,
+    TEXT,
+    Record,
+    Stored,
+    optional,
+    schema,
+    sequence,
+)
 from gap_core.storage.tables import ATTRIBUTES, DESIGNS, ROLES, TABLE
 from gap_core.storage.versions import reading
 
@@ -39,6 +52,23 @@ HISTORY = schema(
     conditions=("conditions", TABLE),
     instruments=("instruments", TABLE),
     cost=("costs", COLUMN),
+)
+RESPONDENTS = Stored(
+    lambda buyers: TABLE.write(buyers) | {"weight": buyers.weight, "key": buyers.key},
+    lambda record: Buyers.of(TABLE.read(record), record["weight"], record["key"]),
+)
+TASKS = schema(
+    Tasks,
+    buyers=("buyers", optional(RESPONDENTS)),  # None where they are the market's own
+    buyer_ids=("buyer_ids", sequence(TEXT)),
+    buyer=("buyer", ARRAY),
+    chosen=("chosen", ARRAY),
+    offers_nothing=("offers_nothing", ARRAY),
+    task=("task", ARRAY),
+    design=("design", ARRAY),
+    shown=("shown", TABLE),
+    conditions=("conditions", TABLE),
+    cost=("costs", ARRAY),
 )
 SPLIT = schema(
     Split,
@@ -81,7 +111,7 @@ def _market_in(folder: Path) -> Stored:
         weight=("weight", COLUMN),
         key=("key", COLUMN),
     )
-    return schema(
+    whole = schema(
         Market,
         name=("name", TEXT),
         roles=("roles", ROLES),
@@ -91,7 +121,21 @@ def _market_in(folder: Path) -> Stored:
         choices=("choices", CHOICES),
         notes=("notes", sequence(TEXT)),
         history=("history", optional(HISTORY)),
+        tasks=("tasks", optional(TASKS)),
     )
+
+    def read(record: Record) -> Market:
+        market = whole.read(record)
+        return _with_respondents(market, market.buyers)
+
+    return Stored(lambda market: whole.write(_with_respondents(market, None)), read)
+
+
+def _with_respondents(market: Market, buyers: Any) -> Market:
+    """A market with no purchases has one table of buyers, which is stored once."""
+    if market.tasks is None or len(market.choices):
+        return market
+    return replace(market, tasks=replace(market.tasks, buyers=buyers))
 
 
 def save_market(market: Market, folder: Path) -> None:

@@ -3,6 +3,7 @@
 from gap_core.data.designs import Designs
 from gap_core.data.market import Roles
 from gap_core.data.tables import Attribute, Table
+from gap_core.data.tasks import TaskRoles
 from gap_core.storage.schema import (
     ARRAY,
     FLAG,
@@ -28,6 +29,15 @@ ATTRIBUTE = schema(
 )
 ATTRIBUTES = sequence(ATTRIBUTE)
 
+TASK_ROLES = schema(
+    TaskRoles,
+    buyer_id=("buyer_id", sequence(TEXT)),
+    task_id=("task_id", sequence(TEXT)),
+    chosen=("chosen", TEXT),
+    none=("none", Stored(dict, dict)),
+    allows_no_pick=("allows_no_pick", FLAG),
+    rivals=("rivals", TEXT),
+)
 ROLES = schema(
     Roles,
     design_id=("design_id", sequence(TEXT)),
@@ -41,6 +51,7 @@ ROLES = schema(
     region=("region", optional(TEXT)),
     cost=("cost", optional(TEXT)),
     margin=("margin", optional(NUMBER)),
+    tasks=("tasks", optional(TASK_ROLES)),
 )
 
 

@@ -48,6 +48,7 @@ def _market(old: Record) -> Record:
         ),
         "notes": old["notes"],
         "history": None,
+        "tasks": None,
     }
 
 
@@ -172,7 +173,7 @@ def _columns(**columns: np.ndarray) -> Record:
 
 
 def _roles(old: Record) -> Record:
-    return old | {"better": {}} | dict.fromkeys(["quantity", "region", "cost", "margin"])
+    return old | {"better": {}} | dict.fromkeys(["quantity", "region", "cost", "margin", "tasks"])
 
 
 def _attributes(old: list[Record]) -> list[Record]:

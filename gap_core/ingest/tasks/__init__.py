@@ -1,0 +1,1 @@
+"""Choice tasks: the tables of a conjoint survey or a shopping panel."""
