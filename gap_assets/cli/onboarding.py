@@ -26,6 +26,7 @@ def _announce(path: Path, home: Path) -> None:
 @click.command()
 @click.argument("purchases")
 @click.argument("designs", required=False)
+@click.argument("buyers", required=False)
 @click.option(
     "--design-id",
     multiple=True,
@@ -41,6 +42,7 @@ def _announce(path: Path, home: Path) -> None:
     help="In one flat table, the columns that describe the design.",
 )
 @click.option("--quantity", metavar="COL", help="In sales totals, the column that counts the sales.")
+@click.option("--chosen", metavar="COL", help="In choice tasks, the column that marks or names the pick.")
 @click.option("--name", help="The market's name. By default, that of the purchases' file or folder.")
 @click.option(
     "--out",
@@ -52,9 +54,11 @@ def _announce(path: Path, home: Path) -> None:
 def init(
     purchases: str,
     designs: str | None,
+    buyers: str | None,
     design_id: list[str],
     design_columns: list[str],
     quantity: str | None,
+    chosen: str | None,
     name: str | None,
     out: Path | None,
     force: bool,
@@ -65,6 +69,9 @@ def init(
     PURCHASES and DESIGNS are CSV, TSV, xlsx, Parquet, SPSS or Stata files, or globs in quotes. Without
     DESIGNS, each purchase must also describe the design that was bought. PURCHASES may also hold
     sales totals, with a row or a column for each period.
+
+    Or it may hold choice tasks, with a row for each alternative or for each task. Today's DESIGNS and a
+    table of BUYERS are then both optional, and may come in either order.
     """
     from gap_assets.home import Home
     from gap_core.ingest.draft import default_name, draft_market
@@ -77,7 +84,7 @@ def init(
         raise InputError(
             f"{path} is already there. Give another --name or --out, or overwrite it with --force."
         )
-    draft = draft_market(name, purchases, designs, design_id, design_columns, quantity)
+    draft = draft_market(name, purchases, designs, design_id, design_columns, quantity, chosen, buyers)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(draft.text(path.parent), encoding="utf-8")
     click.echo("\n".join(draft.findings()))

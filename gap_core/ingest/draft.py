@@ -25,9 +25,10 @@ from gap_core.ingest.guessing import (
 )
 from gap_core.ingest.guessing_totals import guess_totals
 from gap_core.ingest.notes import Notes
-from gap_core.ingest.other_kinds import refuse_other_kinds, sign_of_tasks
+from gap_core.ingest.other_kinds import refuse_other_kinds
 from gap_core.ingest.purchases import build_market
 from gap_core.ingest.source import Source, Sources
+from gap_core.ingest.tasks.guessing import guess_structure, guess_task_roles
 from gap_core.io.formats import find_files, split_sheet
 from gap_core.io.text import counted, fold, listed
 from gap_core.storage.market import StoredColumns
@@ -52,14 +53,26 @@ _ROLES: dict[str, tuple[Any, str]] = {
     ),
     "instruments": (["exchange_rate"], "they move price but not demand"),
 }
+_TASK_ROLES: dict[str, tuple[Any, str]] = {
+    "buyers": ("people.csv", "a row for each `buyer_id`, with their attributes"),
+    "designs": ("today.csv", "with `design_id`: today's market, against which gaps are judged"),
+    "buyer_id": ("respondent", "enables each person's own tastes"),
+    "task_id": ("task", "with `buyer_id`, it tells the tasks apart; not needed if each row is a task"),
+    "chosen": ("chosen", "marks each task's pick, or names it"),
+    "none": ({"brand": "none"}, "the rows that stand for choosing nothing"),
+    "design_id": (["product"], "the products on a panel's shelves, or today's designs"),
+    "weight": ("survey_weight", "how much each person counts"),
+    "period": ("date", "puts each person's tasks in order"),
+    **{role: _ROLES[role] for role in ("price", "brand", "cost", "margin", "conditions")},
+    "market_size": (500_000, "purchases a year, to turn shares into units"),
+}
 _OF_ONE_BUYER = ("second_choice", "buyer_id", "weight")
 
 
 @dataclass(frozen=True)
 class Draft:
     name: str
-    purchases: str  # an absolute path or glob
-    designs: str | None
+    tables: Mapping[str, str]  # an absolute path or glob for each of those that there are
     keys: dict[str, Any]  # those of `Layout`
     market: Market | None  # for its attributes and counts; its buyers' values are gone
     notes: Notes
@@ -69,7 +82,13 @@ class Draft:
     def findings(self) -> list[str]:
         """List what was guessed and what was left out, in a sentence each."""
         found = []
-        if market := self.market:
+        if (market := self.market) and (tasks := market.tasks):
+            found.append(
+                f"{counted(len(tasks), 'task')} of {counted(tasks.buyers.rows, 'buyer')}, with "
+                f"{counted(len(tasks.buyers.attributes), 'attribute')} of the buyer and "
+                f"{len(tasks.shown.attributes):,} of the design."
+            )
+        elif market:
             sold = "units" if market.roles.quantity else "purchases"
             found.append(
                 f"{market.purchase_count():,} {sold} of {market.designs.rows:,} designs, with "
@@ -82,7 +101,10 @@ class Draft:
                     f"and {counted(len(history.regions), 'region')}."
                 )
         for role, names in self.keys.items():
-            found.append(f"{role}: {listed([names] if isinstance(names, str) else names, 20)}")
+            shown = (
+                _toml(names) if role == "none" else listed([names] if isinstance(names, str) else names, 20)
+            )
+            found.append(f"{role}: {shown}")
         found += [f"{role}, perhaps: {listed(names)}" for role, names in self.doubtful.items() if names]
         return found + self.notes.sentences()
 
@@ -91,11 +113,23 @@ class Draft:
         lines = [
             "# Check the guesses below, then give this file to `designgap run`. Paths are relative to it."
         ]
-        lines += [_setting("name", self.name), _setting("purchases", _relative(self.purchases, folder))]
-        if self.designs:
-            lines.append(_setting("designs", _relative(self.designs, folder)))
-        lines.append(_setting("design_id", self.keys["design_id"], "a list of columns is a composite key"))
-        if not self.designs:
+        lines.append(_setting("name", self.name))
+        lines += [_setting(table, _relative(path, folder)) for table, path in self.tables.items()]
+        of_tasks = "choices" in self.tables
+        lines += self._task_roles() if of_tasks else self._purchase_roles()
+        further = _FURTHER if of_tasks else [*_FURTHER, "", *_SPLITS]
+        return "\n".join([*lines, "", *self._left_out(), "", *self._types(), "", *further, ""])
+
+    def _task_roles(self) -> list[str]:
+        return [
+            ("" if role in self.keys else "# ") + _setting(role, self.keys.get(role, example), meaning)
+            for role, (example, meaning) in _TASK_ROLES.items()
+            if role not in self.tables
+        ]
+
+    def _purchase_roles(self) -> list[str]:
+        lines = [_setting("design_id", self.keys["design_id"], "a list of columns is a composite key")]
+        if "designs" not in self.tables:
             lines.append(
                 "# They may differ by period and region. Other rows that disagree are joined into one value."
             )
@@ -111,13 +145,14 @@ class Draft:
                 lines.append(f"# {_setting(role, example, meaning)}")
         if "quantity" not in self.keys:
             lines.append("# market_size = 500_000  # purchases a year, to turn shares into units")
-        return "\n".join([*lines, "", *self._left_out(), "", *self._types(), "", *_FURTHER, ""])
+        return lines
 
     def _left_out(self) -> Iterable[str]:
         used = {fold(each.name) for each in self._attributes()} | set(
             map(fold, self.keys.get("design_columns", ()))
         )
         aside = {name: reason for (_, reason), names in self.notes.set_aside.items() for name in names}
+        aside |= dict.fromkeys(self.keys.get("ignore", ()), "never differs within a task")
         yield "ignore = [  # columns to leave out"
         yield from (f"    {_toml(name)},  # {why}" for name, why in aside.items() if fold(name) not in used)
         yield "]"
@@ -153,14 +188,17 @@ _FURTHER = [
     "",
     "# [better]  # directions that hold for every buyer",
     '# power_hp = "higher"',
-    "",
+]
+_SPLITS = [
     "# [splits.minivans]  # hold out a segment, to test whether it is found again",
     '# hold_out = { body = "Minivan" }',
 ]
 
 
-def _toml(value: float | str | Sequence[str]) -> str:
+def _toml(value: float | str | Sequence[str] | Mapping[str, str]) -> str:
     """Write a value as TOML. JSON's strings, and its lists of them, are valid TOML too."""
+    if isinstance(value, Mapping):
+        return f"{{ {', '.join(_setting(key, each) for key, each in value.items())} }}"
     return json.dumps(value, ensure_ascii=False)
 
 
@@ -188,7 +226,14 @@ def default_name(purchases: str) -> str:
     """Name a market after its file or, if that name says nothing, after its folder."""
     path = Path(purchases).absolute()
     stem = path.name.split(".")[0]
-    if glob.has_magic(stem) or stem.casefold() in ("purchases", "sales", "data", "buyers"):
+    if glob.has_magic(stem) or stem.casefold() in (
+        "purchases",
+        "sales",
+        "data",
+        "buyers",
+        "choices",
+        "tasks",
+    ):
         stem = path.parent.name
     name = "-".join(re.findall(r"\w+", stem.casefold())).encode()[:60].decode(errors="ignore").strip("-")
     try:
@@ -223,24 +268,36 @@ def draft_market(
     design_id: Sequence[str] = (),
     design_columns: Sequence[str] = (),
     quantity: str | None = None,
+    chosen: str | None = None,
+    third: str | None = None,
 ) -> Draft:
-    """Guess what is not given, and read the market as `ingest` would."""
+    """Guess what is not given, and read the market as `ingest` would.
+
+    If `purchases` holds choice tasks, `designs` and `third` are its buyers and today's designs, in either order.
+    """
     check_name(name, "market name")
     if designs and design_columns:
         raise InputError("Give a table of designs or --design-columns, not both.")
     design_files = find_files((designs,), Path()) if designs else []
+    third_files = find_files((third,), Path()) if third else []
     matched = find_files((purchases,), Path())
     with TemporaryDirectory() as folder:
         scratch = Path(folder)
-        files = [path for path in matched if path not in design_files] or matched
+        files = [path for path in matched if path not in (*design_files, *third_files)] or matched
         bought = Source.open(files, "purchases", scratch, design_id)
         listing = Source.open(design_files, "designs", scratch, design_id) if designs else None
-        try:
-            guess = guess_totals(bought, listing, design_id, design_columns, quantity)
-        except InputError:
-            if quantity or not sign_of_tasks(bought, ()):
-                raise
-            guess = None
+        if not quantity and (structure := guess_structure(bought, chosen)):
+            others = {designs: listing} if designs and listing else {}
+            others |= {third: Source.open(third_files, "designs", scratch)} if third else {}
+            tables = _tables_of_tasks({purchases: bought} | others, structure.get("buyer_id"))
+            sources = Sources(**{table: source for table, (_, source) in tables.items()})
+            paths = {table: path for table, (path, _) in tables.items()}
+            return _tried(name, paths, sources, guess_task_roles(sources, structure, design_id), {}, scratch)
+        if third:
+            raise InputError(
+                f"{bought.label} holds no choice tasks, so it takes one further table: its designs."
+            )
+        guess = guess_totals(bought, listing, design_id, design_columns, quantity)
         try:
             keys = guess.keys if guess else _guess(bought, listing, design_id, design_columns)
         except InputError:
@@ -248,13 +305,39 @@ def draft_market(
             for key in ((), named_for("design_id", bought.names)[:1]):
                 refuse_other_kinds(bought, key)
             raise
-        notes, market, problem = Notes(), None, None
-        try:
-            layout = Layout.checked(keys, "The drafted market file")
-            market = build_market(
-                name, layout, Sources(bought, listing), StoredColumns(scratch / "buyers"), notes
+        paths = {"purchases": purchases} | ({"designs": designs} if designs else {})
+        return _tried(name, paths, Sources(bought, listing), keys, guess.doubtful if guess else {}, scratch)
+
+
+def _tables_of_tasks(given: Mapping[str, Source], buyer: str | None) -> dict[str, tuple[str, Source]]:
+    """Say which table each path holds. The choices come first, and the buyers are those with their id."""
+    first, *others = given.items()
+    tables = {"choices": first}
+    for path, source in others:
+        table = "buyers" if buyer and source.find(buyer) else "designs"
+        if table in tables:
+            raise InputError(
+                f"{tables[table][0]} and {path} both seem to list {table}. Give the column of buyers' ids the same "
+                "name in the choices and in the table of buyers, and in no other."
             )
-        except InputError as error:
-            problem = str(error)
-    paths = _absolute(purchases), designs and _absolute(designs)
-    return Draft(name, *paths, keys, market, notes, problem, guess.doubtful if guess else {})
+        tables[table] = path, source
+    return tables
+
+
+def _tried(
+    name: str,
+    paths: Mapping[str, str],
+    sources: Sources,
+    keys: dict[str, Any],
+    doubtful: Mapping[str, list[str]],
+    scratch: Path,
+) -> Draft:
+    notes, market, problem = Notes(), None, None
+    try:
+        layout = Layout.checked(keys, "The drafted market file")
+        layout.check_tables(paths)
+        market = build_market(name, layout, sources, StoredColumns(scratch / "buyers"), notes)
+    except InputError as error:
+        problem = str(error)
+    tables = {table: _absolute(path) for table, path in paths.items()}
+    return Draft(name, tables, keys, market, notes, problem, doubtful)

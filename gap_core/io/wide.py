@@ -17,7 +17,7 @@ _JOINT = re.compile(r"_|(?<=^\d{4}) (?=\d\d?$)")  # as in 2024_01 and 2024 01
 _TIME_WORD = re.compile(r"f?y|cy|year|m|month|w|wk|week|p|period")
 
 # A column's position in a part; or the text, the blank or the values that stand in for one.
-Cells = int | str | np.ndarray | None
+type Cells = int | str | np.ndarray | None
 Measures = dict[str, dict[str, str]]  # for each measure, the header of each period
 
 

@@ -42,7 +42,7 @@ def read_answers(source: Source, roles: TaskAssignment, notes: Notes) -> Answers
     for column in source.read(roles.buyer_id):
         blank = np.array([key in BLANKS for key in column.texts.keys])[column.texts.codes]
         column.refuse_any(blank, "names no buyer. Fill it in, or delete the row.")
-    rows = group_rows(source, roles.buyer_id, roles.task_id, roles.none, roles.period)
+    rows = group_rows(source, roles.buyer_id, roles.task_id, roles.chosen, roles.none, roles.period)
     require_none_rows(source, roles.none, rows.is_none)
     picks = read_picks(source, rows, roles, notes)
     absent, used = _not_shown(source, roles, picks.picked, rows.is_none, notes)

@@ -79,7 +79,7 @@ def _family(found: Mapping[str, Mapping[str, str]], answers: set[str]) -> list[s
         if not key.isdecimal() and any(_MONEY.fullmatch(spoken(stem)) for stem in found[key])
     ]
     # Picks may be numbers though the columns have labels, or be marked in a column for each alternative.
-    counted = sum(answer.isdecimal() for answer in answers) > 1 or not answers
+    counted = any(map(str.isdecimal, answers)) or not answers
     for seeds in ([key for key in found if key in answers], *([numbered, priced] if counted else [])):
         if common := _common(found, seeds):
             seeds = [key for key in seeds if common & found[key].keys()]

@@ -21,6 +21,7 @@ from gap_core.ingest.roles import evident_brand
 from gap_core.ingest.source import Sources
 from gap_core.ingest.tasks.answers import Answers, read_answers
 from gap_core.ingest.tasks.assignment import TaskAssignment, assign_task_roles
+from gap_core.ingest.tasks.nothing import guess_none
 from gap_core.ingest.tasks.people import read_people
 from gap_core.ingest.tasks.shown import (
     admitted,
@@ -41,7 +42,8 @@ def tasks_market(name: str, layout: Layout, sources: Sources, store: Store, note
     answers = read_answers(sources.choices, roles, notes)
     names = sort_columns(answers, roles, notes)
     names.refuse_unvarying(answers.source.label)
-    today = sources.designs and Today.read(sources.designs, answers, names.of_alternatives, roles, notes)
+    listing = sources.designs
+    today = Today.read(listing, answers, names.of_alternatives, roles, notes) if listing else None
     shown = _shown(answers, names.of_alternatives, today, roles, notes)
     tasks = tasks_of(answers, shown, names.of_people, sources, roles, store, notes)
     designs, ids = None, list[str]()
@@ -82,6 +84,12 @@ def tasks_of(
     notes: Notes,
 ) -> Tasks:
     """Return the tasks, with offers that name no design."""
+    if not roles.none and (none := guess_none(answers.source, [each.attribute.column for each in shown])):
+        name, value = next(iter(none.items()))
+        notes.add(
+            "Some rows look like choosing nothing, but were read as designs. If that is what they stand for, add "
+            f'`none = {{ {name} = "{value}" }}`.'
+        )
     table, cost = shown_table(shown, answers, notes), np.full(len(answers.task), np.nan)
     if roles.cost and answers.source.find(roles.cost):
         cost = read_costs(answers.source.column(roles.cost))[answers.order]

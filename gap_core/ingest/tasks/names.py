@@ -15,7 +15,7 @@ _PATTERNS = {
     "chosen": r"(is |was )?(chosen|choice|selected|selection|picked|pick|chose|bought|purchased|preferred)"
     rf"( ({_ALTERNATIVE}|brand|mode))?",
     "answer": r"response|answer|decision|res|y|mode|brand|purchase|buy",
-    "position": rf"({_ALTERNATIVE}|order|slot){_ID}",
+    "position": rf"(?!choice$)({_ALTERNATIVE}|display order|slot){_ID}",
     "version": rf"(survey |design |questionnaire |cbc )?(version|block|questionnaire|survey|design){_ID}",
     "outcome": r"(.* )?(rank|ranking|ranked|rating|rated|score|preference|preferred|liking|chosen|choice|selected"
     r"|picked|bought|purchased|quantity|qty|units|spent|paid|best|utility|probability)( .*)?",

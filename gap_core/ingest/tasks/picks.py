@@ -86,7 +86,7 @@ def _named(source: Source, column: Column, rows: Grouping, roles: TaskAssignment
     options = [np.array([keys.get(f"{each:g}", -1) for each in numbers])[number]]
     # A count of doors may equal the pick's number by chance, so numbers are looked for among ids alone.
     ids = [*roles.purchase_key, *filter(None, [roles.brand and source.find(roles.brand)])]
-    for other in source.read(list(dict.fromkeys([*ids, *roles.free]))):
+    for other in map(source.column, dict.fromkeys([*ids, *roles.free])):
         if (other.name in ids or other.plain_numbers is None) and len(other.texts.keys) <= _MOST_LABELS:
             options.append(
                 np.array([keys.get(bare(each), -1) for each in other.texts.spellings])[other.texts.codes]
