@@ -93,6 +93,10 @@ class Market:
             columns[self.roles.price] = np.where(np.isnan(stated), columns[self.roles.price], stated)
         return Table(table.attributes, columns, table.rows)
 
+    def line_ups(self) -> np.ndarray:
+        """Return bool [sets, D]: the designs that the offers put in each choice set."""
+        return self.offers.as_matrices(np.unique(self.offers.choice_set), self.designs)[0]
+
     def offer_sales(self, rows: Rows = EVERY_ROW) -> np.ndarray:
         """Return the weighted purchases [M] of each offer, in a market with a history."""
         return np.bincount(self.offers_taken(rows), self.purchase_weights(rows), len(self.offers.design))

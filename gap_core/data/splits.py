@@ -1,7 +1,7 @@
 """Which designs are held out, and which side of a study each choice is on."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from hashlib import blake2b
 from typing import Any
@@ -9,8 +9,15 @@ from typing import Any
 import numpy as np
 
 from gap_core.data.choices import NO_DESIGN
-from gap_core.data.constants import LEAST_ROWS, TEST_FRACTION, VALIDATION_FRACTION
+from gap_core.data.constants import (
+    HELD_OUT_TASKS,
+    LEAST_ROWS,
+    MOST_HELD_OUT,
+    TEST_FRACTION,
+    VALIDATION_FRACTION,
+)
 from gap_core.data.market import Market
+from gap_core.data.tasks import Tasks
 
 
 class Side(IntEnum):
@@ -19,7 +26,7 @@ class Side(IntEnum):
     FIT = 0
     VALIDATION = 1
     TEST = 2
-    ENTRANT = 3  # bought a held-out design
+    ENTRANT = 3  # bought a held-out design, or is a task of someone who is held out whole
     UNUSED = 4  # would put one buyer on both sides, or is a second choice that involves a held-out design
 
 
@@ -29,6 +36,7 @@ class Split:
     design_side: np.ndarray  # int8 [D]
     row_side: np.ndarray  # int8 [N]
     launched_from: float | None = None
+    task_side: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int8))  # int8 [T]
 
     def rows(self, *sides: Side) -> np.ndarray:
         return np.flatnonzero(np.isin(self.row_side, sides))
@@ -40,6 +48,11 @@ class Split:
     def training_rows(self) -> np.ndarray:
         """Every choice that fitting may see."""
         return self.rows(Side.FIT, Side.VALIDATION)
+
+    @property
+    def training_tasks(self) -> np.ndarray:
+        """Bool [T]."""
+        return self.task_side <= Side.VALIDATION
 
     def today(self, market: Market) -> float:
         """Return the latest period in which fitting may see a sale."""
@@ -66,12 +79,20 @@ class Split:
         leaked |= self.design_side[market.choices.design[training]] != Side.FIT
         if self.launched_from is not None:
             leaked |= market.choices.period[training] >= self.launched_from
+        leaks, tasks = int(leaked.sum()), market.tasks
+        if tasks:
+            # A fitted task must not come after a tested one of its buyer's, or belong to someone who is held out.
+            is_fitted, is_tested = self.training_tasks, ~self.training_tasks
+            leaks += int(np.sum(is_fitted[1:] & is_tested[:-1] & (np.diff(tasks.buyer) == 0)))
+            leaks += int(np.isin(tasks.buyer[is_fitted], tasks.buyer[self.task_side == Side.ENTRANT]).sum())
         return {
+            "tasks": tasks
+            and {side.name.lower(): int(np.sum(self.task_side == side)) for side in list(Side)[:4]},
             "rows": {side.name.lower(): int(np.sum(self.row_side[is_purchase] == side)) for side in Side},
             "second_choices": int(np.count_nonzero(~is_purchase[training])),
             "designs": {side.name.lower(): len(self.designs(side)) for side in list(Side)[:3]},
             "held_out": [market.designs.ids[index] for index in np.flatnonzero(self.design_side).tolist()],
-            "leaked_rows": int(leaked.sum()),
+            "leaked_rows": leaks,
         }
 
 
@@ -136,7 +157,21 @@ def split_choices(
     above = choices.outranked_by(lower)
     follows_held_out = ((above != NO_DESIGN) & (design_side[above] != Side.FIT)).any(1)
     row_side[lower[held_out[lower] | follows_held_out]] = Side.UNUSED
-    return Split(name, design_side, row_side, launched_from)
+    split = Split(name, design_side, row_side, launched_from)
+    return replace(split, task_side=_task_sides(market.tasks, name)) if market.tasks else split
+
+
+def _task_sides(tasks: Tasks, name: str) -> np.ndarray:
+    """Any split but `all` holds out some people whole, and the others' last tasks. The task before those validates."""
+    keys, counts = tasks.buyers.key[tasks.buyer], tasks.counts[tasks.buyer]
+    held = np.minimum(HELD_OUT_TASKS, counts * MOST_HELD_OUT + 1e-9).astype(int) * (name != "all")
+    is_alone = counts - held == 1
+    validates = np.where(
+        is_alone, _uniform(keys, f"{name}/validation") < VALIDATION_FRACTION, tasks.later == held
+    )
+    sides = np.select([tasks.later < held, validates], [Side.TEST, Side.VALIDATION], Side.FIT).astype(np.int8)
+    sides[(_uniform(keys, f"{name}/test") < TEST_FRACTION) & (name != "all")] = Side.ENTRANT
+    return sides
 
 
 def _purchase_sides(

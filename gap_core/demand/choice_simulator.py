@@ -103,6 +103,12 @@ class ChoiceSimulator:
         outside = self.inclusive_values + math.log(share / (1 - share))
         return self.among(replace(self.population, outside=outside, outside_share=share))
 
+    def with_nothing_at_zero(self) -> "ChoiceSimulator":
+        """Let buyers buy nothing, where their utilities are already measured from that."""
+        share = float(self.population.weight @ (-self.inclusive_values).sigmoid())
+        outside = torch.zeros_like(self.inclusive_values)
+        return self.among(replace(self.population, outside=outside, outside_share=share))
+
     def utilities(self) -> Iterator[tuple[slice, Tensor]]:
         """Yield blocks of buyers, each with its utilities for the line-up."""
         return self.population.utilities(self.lineup.designs, self.lineup.choice_sets)

@@ -24,7 +24,7 @@ class Population:
     buyer: Tensor  # [C]: each one's place among the buyers that they were drawn from
     hidden_type: Tensor | None = None  # [C]; None where hidden tastes are left out, or summed over
     outside: Tensor | None = None  # [C]: the utility of buying nothing; None where everyone buys
-    outside_share: float = 0.0  # each buyer's chance of buying nothing from today's line-up
+    outside_share: float = 0.0  # the average buyer's chance of buying nothing from today's line-up
 
     @classmethod
     def of(cls, tastes: Tastes, weight: np.ndarray, choice_set: np.ndarray) -> Self:

@@ -13,6 +13,7 @@ from gap_core.demand.choice_data import Prediction, Predictor
 from gap_core.demand.history.offers import OfferData
 from gap_core.demand.history.scene import Scene
 from gap_core.demand.mixture import Mixture
+from gap_core.demand.price_curve import PriceCurve
 from gap_core.demand.utility import Tastes, Valuations, utilities
 from gap_core.encoding.buyers import EncodedBuyers
 
@@ -26,6 +27,7 @@ class PriceSlopes(NamedTuple):
         float  # from one design to a dearer one, which is also better in ways that the table does not show
     )
     spread: float  # the standard deviation of `usual`
+    curve: PriceCurve | None = None  # what stands for the log price, where the model has learned a shape
 
 
 class DemandModel(Protocol):

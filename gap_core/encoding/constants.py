@@ -27,3 +27,5 @@ FURTHEST = 50.0
 MANY_ATTRIBUTES = 40
 # Times the median singular value. That is about where the singular values of pure noise end.
 NOISE_EDGE = 2.0
+# In a survey, a number with no more values than this has levels, and a concept takes one of them.
+MOST_SHOWN_LEVELS = 30

@@ -34,7 +34,7 @@ def nearness_backtest(
 
     spaces = {
         "attributes": lambda designs: designs,
-        "latent": lambda designs: model.feasibility.vae.posterior(designs)[0],
+        "latent": lambda designs: model.generative.vae.posterior(designs)[0],
     }
     accepted = model.encode_complete(concepts.wanted)
     feasible = model.encode_complete(concepts.feasible)

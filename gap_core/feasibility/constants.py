@@ -119,3 +119,17 @@ RANGE_INSET = 0.02
 LONGEST_PUSH = DOUBTFUL_WIDTH / 2 + RANGE_INSET
 # In nats: more than any evidence for a level, and less than the logit by which a constraint fixes one.
 DECISIVE = 100.0
+
+# --- Surveys
+
+# Two levels that never met are prohibited if chance would have shown them together so many times.
+PROHIBITED_FROM = 5.0
+# Three are if chance would leave out any three as likely as they no more often than this. Their count is cubic in the
+# levels, so a survey with more levels than this is not searched for them.
+FALSE_PROHIBITIONS, MOST_TRIPLE_LEVELS = 0.05, 120
+# A number follows the other attributes, as a price may be made to, if they explain this part of it.
+FOLLOWS_OTHERS = 0.5
+# Concepts are bred from so many of the designs shown.
+SHOWN_EXAMPLES = 2000
+# Beside purchases, this part of the concepts starts from an existing design, and this part is given a new trait.
+FROM_EXISTING, WITH_NEW_TRAITS = 0.3, 0.6

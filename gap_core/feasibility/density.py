@@ -6,6 +6,7 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
+from gap_core.encoding.layout import DesignLayout
 from gap_core.feasibility.constants import DENSITY_PASS_RATE
 from gap_core.feasibility.protocol import Judgement
 from gap_core.feasibility.vae import DesignVae
@@ -24,6 +25,10 @@ class DensityTest(nn.Module):
         """Set the threshold on real designs that the VAE has not learned from."""
         return cls(vae, float(vae.nll(unseen).quantile(DENSITY_PASS_RATE)))
 
+    @property
+    def layout(self) -> DesignLayout:
+        return self.vae.layout
+
     def judge(self, designs: Tensor) -> Judgement:
         nll = self.vae.nll(designs)
         return Judgement(nll, nll <= self.threshold)
@@ -34,8 +39,8 @@ class DensityTest(nn.Module):
     def misfit(self, designs: Tensor) -> Tensor:
         return self.vae.layout.by_attribute((designs - self.vae.reconstruct(designs)).nan_to_num() ** 2)
 
-    def draw_codes(self, count: int, existing: Tensor) -> Tensor:
-        return torch.randn(count, self.vae.latent, device=existing.device)
+    def draw(self, count: int, existing: Tensor, confine: Callable[[Tensor], Tensor]) -> Tensor:
+        return self.vae.sample(torch.randn(count, self.vae.latent, device=existing.device), confine)
 
     def repair(self, designs: Tensor, confine: Callable[[Tensor], Tensor]) -> Tensor:
         """The paper rejects a concept as it was drawn, and mends none."""

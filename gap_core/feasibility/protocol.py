@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 
 from torch import Tensor
 
+from gap_core.encoding.layout import DesignLayout
 from gap_core.feasibility.vae import DesignVae
 
 
@@ -21,8 +22,7 @@ class FeasibilityModel(Protocol):
     """
 
     @property
-    def vae(self) -> DesignVae:
-        """The generator that concepts are drawn from."""
+    def layout(self) -> DesignLayout: ...
 
     @property
     def threshold(self) -> Tensor:
@@ -36,14 +36,22 @@ class FeasibilityModel(Protocol):
     def misfit(self, designs: Tensor) -> Tensor:
         """Return how badly each attribute fits the rest of its design [n, A]."""
 
-    def draw_codes(self, count: int, existing: Tensor) -> Tensor:
-        """Return latent codes for new concepts [count, latent], given the market's designs."""
-
-    def repair(self, designs: Tensor, confine: Callable[[Tensor], Tensor]) -> Tensor:
-        """Return drawn concepts made more plausible. `confine` puts reals and logits within the user's bounds."""
+    def draw(self, count: int, existing: Tensor, confine: Callable[[Tensor], Tensor]) -> Tensor:
+        """Return concepts [count, W] for a market. `confine` puts reals and logits within the user's bounds."""
 
     def is_safe(self, designs: Tensor, fixed: Sequence[int]) -> Tensor:
         """Return which feasible designs lie far enough from the limits to be proposed, as bool [n]."""
+
+
+class GenerativeFeasibility(FeasibilityModel, Protocol):
+    """One that has learned from real designs, and has a latent space in which a search can climb."""
+
+    @property
+    def vae(self) -> DesignVae:
+        """The generator that concepts are drawn from."""
+
+    def repair(self, designs: Tensor, confine: Callable[[Tensor], Tensor]) -> Tensor:
+        """Return drawn concepts made more plausible."""
 
     def strain(self, designs: Tensor, fixed: Sequence[int]) -> Tensor:
         """Return a differentiable penalty [n] for nearing the limits, in units of log share."""

@@ -98,6 +98,10 @@ class RelationsTest(nn.Module):
         self.residual_limit = nn.Buffer(residual_limit)  # [reals]
         self.threshold = number_buffer(threshold)  # on the total surprise
 
+    @property
+    def layout(self) -> DesignLayout:
+        return self.vae.layout
+
     def judge(self, designs: Tensor) -> Judgement:
         surprise, residuals = self.relations(designs)
         values, margin = designs[:, : len(self.low)], constants.FAR_OUTSIDE * (self.high - self.low)
@@ -119,12 +123,13 @@ class RelationsTest(nn.Module):
     def misfit(self, designs: Tensor) -> Tensor:
         return self.relations(designs).by_attribute + constants.DECISIVE * self.ranges.contradictions(designs)
 
-    def draw_codes(self, count: int, existing: Tensor) -> Tensor:
+    def draw(self, count: int, existing: Tensor, confine: Callable[[Tensor], Tensor]) -> Tensor:
         """So few designs do not fill the prior. Codes drawn around theirs are as varied as the market is."""
         mean, deviation = self.vae.posterior(self.complete(existing))
         noise = torch.randn(count, self.vae.latent, device=existing.device)
         origins = torch.randint(len(mean), (count,), device=existing.device)
-        return mean[origins] + (deviation[origins] ** 2 + constants.CODE_BANDWIDTH**2).sqrt() * noise
+        codes = mean[origins] + (deviation[origins] ** 2 + constants.CODE_BANDWIDTH**2).sqrt() * noise
+        return self.repair(self.vae.sample(codes, confine), confine)
 
     def repair(self, designs: Tensor, confine: Callable[[Tensor], Tensor]) -> Tensor:
         """Move the values that do not fit the rest of their design towards what the rest implies."""

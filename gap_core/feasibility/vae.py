@@ -1,7 +1,7 @@
 """The variational autoencoder over designs: `q(h_d | x_d)`, `p(x_d | h_d)` and the density `p(x_d)`."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Self
 
 import torch
@@ -67,6 +67,12 @@ class DesignVae(nn.Module):
         outputs, spread = self.decoder(codes).split([self.layout.width, self.layout.reals], -1)
         floor = torch.where(self.layout.subjective[: self.layout.reals], SUBJECTIVE_FLOOR, OBJECTIVE_FLOOR)
         return outputs, floor + functional.softplus(spread)
+
+    def sample(self, codes: Tensor, confine: Callable[[Tensor], Tensor]) -> Tensor:
+        """Draw `x_d ~ p(x_d | h_d)` for each code. `confine` bounds the reals and the logits first."""
+        outputs, deviation = self.decode(codes)
+        outputs[:, : self.layout.reals] += deviation * torch.randn_like(deviation)
+        return self.layout.sample(confine(outputs))
 
     def reconstruct(self, designs: Tensor) -> Tensor:
         return self.layout.probabilities(self.decode(self.posterior(designs)[0])[0])

@@ -6,7 +6,7 @@ import numpy as np
 
 from gap_core.config.market_file import DatedSplitRule
 from gap_core.config.settings import SplitRule, Value
-from gap_core.data.constants import HELD_OUT_FRACTION
+from gap_core.data.constants import HELD_OUT_FRACTION, LEAST_ROWS
 from gap_core.data.market import Market
 from gap_core.data.splits import Side, Split, is_launch_split, random_designs, random_seed, split_choices
 from gap_core.data.tables import BOOLEAN_LEVELS, Attribute, Table
@@ -81,7 +81,13 @@ def make_split(market: Market, name: str, rule: SplitRule | None = None) -> Spli
     """Make the split `all`, `random-N`, `launches-PERIOD`, or the one that `rule` declares."""
     count, launched_from = market.designs.rows, None
     design_side = np.zeros(count, np.int8)
-    if rule is not None or is_launch_split(name):
+    if market.tasks and not len(market.choices):
+        if rule is not None or not (name == "all" or random_seed(name) is not None):
+            raise InputError(
+                f"The split '{name}' does not apply to '{market.name}', which has tasks and no purchases. Use 'all', "
+                "or 'random-N' to hold out some people and the others' last tasks."
+            )
+    elif rule is not None or is_launch_split(name):
         try:
             if rule is None:
                 launched_from = period_of_split(market, name)
@@ -99,7 +105,15 @@ def make_split(market: Market, name: str, rule: SplitRule | None = None) -> Spli
     elif name != "all":
         raise InputError(f"There is no split '{name}'. {suggestion(name, ['all', 'random-0'])}")
     split = split_choices(market, name, design_side, launched_from)
-    _check_split(market, split, rule)
+    if len(market.choices):
+        _check_split(market, split, rule)
+    if market.tasks:
+        weight = np.bincount(split.task_side, market.tasks.buyers.weight[market.tasks.buyer] > 0, len(Side))
+        if weight[[Side.FIT, Side.VALIDATION]].min() < LEAST_ROWS:
+            raise InputError(
+                f"The split '{name}' of '{market.name}' leaves too few tasks to fit and validate a model. "
+                "Add people or tasks, or check `buyer_id`."
+            )
     return split
 
 

@@ -8,8 +8,11 @@ import torch
 
 from gap_core.data.groups import group_leaders
 from gap_core.data.market import Market
+from gap_core.data.splits import Split
 from gap_core.data.tables import Table, thinned
 from gap_core.demand.protocol import tastes_of
+from gap_core.demand.tasks.demand import PartWorthDemand, as_tastes
+from gap_core.demand.tasks.sample import Sample
 from gap_core.demand.utility import Tastes
 from gap_core.model.constants import PERIOD_BUYERS, SAMPLE_BUYERS, SAMPLE_CELLS
 from gap_core.model.gap_model import GapModel
@@ -56,6 +59,22 @@ class BuyerSample:
             person if person.max() + 1 < len(rows) else None,
             tastes_of(model.demand.tastes, encoded, model.device),
             tastes_of(hold_out.tastes, encoded, model.device) if hold_out else None,
+        )
+
+    @classmethod
+    def of_part_worths(cls, model: GapModel, demand: PartWorthDemand, market: Market, split: Split) -> Self:
+        """Each row is one draw of somebody's tastes."""
+        sample = Sample.of(demand.people, model.encoders.buyers, market, split)
+        count = len(sample.person)
+        return cls(
+            model.encoders.buyers.without_rare_levels(sample.attributes.take(sample.person)),
+            np.ones(count, np.float32),
+            np.zeros(count) if sample.purchase is None else market.choices.period[sample.purchase],
+            np.broadcast_to(np.int32(0), count),
+            False,
+            None if market.roles.quantity and market.describes_buyers else sample.person.astype(np.int32),
+            as_tastes(demand.people, sample.part_worths, float(demand.scale)),
+            None,
         )
 
     def to(self, device: torch.device) -> Self:

@@ -46,6 +46,9 @@ MINDED_VARIANCE = 0.88
 NEW_IN_NUMBERS = 0.7
 # That holds where numbers carry at least this part of what buyers tell designs apart by.
 LEAST_IN_NUMBERS = 0.25
+# With tasks, another level counts as one. The first is the least step that makes a design new. Gaps are the second
+# apart, which takes two other levels, or the list would be the best concept less each feature in turn.
+LEAST_STEP, TWO_LEVELS = 0.05, 1.2
 
 # --- Costs
 

@@ -15,9 +15,11 @@ from gap_core.data.past_offers import PastOffers
 from gap_core.data.restating import restated
 from gap_core.data.splits import Side, Split
 from gap_core.data.tables import Table, thinned
+from gap_core.data.tasks import Rivals
 from gap_core.demand.choice_simulator import ChoiceSimulator
 from gap_core.demand.population import Population
 from gap_core.demand.protocol import DemandModel
+from gap_core.demand.tasks.sample import in_turn
 from gap_core.demand.utility import Tastes, Valuations
 from gap_core.encoding.brands import branded_columns
 from gap_core.model.buyer_sample import BuyerSample
@@ -25,6 +27,7 @@ from gap_core.model.constants import ORDINARY_DESIGNS, PERIOD_BUYERS
 from gap_core.model.costs import Costs
 from gap_core.model.distance import DesignDistance
 from gap_core.model.gap_model import GapModel
+from gap_core.model.level_distance import LevelDistance
 from gap_core.model.periods import market_in
 from gap_core.networks.repeatability import repeatable
 
@@ -54,12 +57,27 @@ class FittedMarket:
     past: PastOffers | None = None
     sets: np.ndarray | None = None
     whole: "FittedMarket | None" = None
+    line_ups: np.ndarray | None = (
+        None  # bool [sets, D]: what buyers face, where there are tasks and no purchases
+    )
 
     @classmethod
     def of(cls, model: GapModel, market: Market, split: Split) -> "FittedMarket":
         existing = split.designs(Side.FIT)
         with repeatable(model.device):
-            buyers, availability = BuyerSample.of(model, market), Availability.of(market, existing)
+            demand, availability = model.part_worths, Availability.of(market, existing)
+            buyers = (
+                BuyerSample.of_part_worths(model, demand, market, split)
+                if demand
+                else BuyerSample.of(model, market)
+            )
+        if not len(market.choices):
+            rows, line_ups = np.arange(len(buyers.weight)), market.line_ups()
+            fitted = cls(
+                model, market.roles, market.designs, availability, buyers, rows, 0.0, line_ups=line_ups
+            )
+            with repeatable(model.device):
+                return replace(fitted, outside_share=fitted.simulator.population.outside_share)
         # Where only held-out designs were on sale, the model has no market to put a newcomer in.
         choice_set, offered = availability.choice_sets(buyers.period)
         counted = np.flatnonzero(offered.sum(1)[choice_set])
@@ -78,6 +96,10 @@ class FittedMarket:
             return replace(self, period=period)
         return market_in(self.whole or self, self.past, self.past.sets_of(period, region))
 
+    @property
+    def rivals(self) -> Rivals:
+        return self.roles.tasks.rivals if self.roles.tasks else "purchases"
+
     @cached_property
     def facing(self) -> np.ndarray:
         """Those of the `rows` who stand for the period's buyers."""
@@ -93,6 +115,10 @@ class FittedMarket:
     def segment(self, chosen: np.ndarray) -> Self:
         """Return the market of only those buyers for whom `chosen` is true."""
         rows, weight = self.rows[chosen[self.rows]], self.buyers.weight
+        if self.line_ups is not None:  # Some of them buy nothing more often than others do.
+            weight = np.bincount(
+                self.rows, weight[self.rows] * self.simulator.buying.cpu().numpy(), len(weight)
+            )
         share = float(weight[rows].sum() / weight[self.rows].sum())
         return replace(self, rows=rows, segment_share=self.segment_share * share)
 
@@ -107,7 +133,9 @@ class FittedMarket:
 
     @cached_property
     def distance(self) -> DesignDistance:
-        return DesignDistance(self.model, self.roles, self.branded_columns, self.on_sale)
+        return (LevelDistance if self.roles.tasks else DesignDistance)(
+            self.model, self.roles, self.branded_columns, self.on_sale
+        )
 
     @cached_property
     def costs(self) -> Costs | None:
@@ -122,8 +150,10 @@ class FittedMarket:
     @cached_property
     def branded_columns(self) -> Tensor:
         model = self.model
+        # A survey gives every brand every attribute, whatever today's few designs happen to have.
+        designs = model.designs[:0] if self.rivals in ("designs", "shown") else model.designs
         return branded_columns(
-            model.layout, model.designs, model.encoders.designs.positions.get(self.roles.brand or "")
+            model.layout, designs, model.encoders.designs.positions.get(self.roles.brand or "")
         )
 
     def unbranded(self, designs: Tensor) -> Valuations:
@@ -148,6 +178,8 @@ class FittedMarket:
 
     @cached_property
     def _choice_sets(self) -> tuple[np.ndarray, np.ndarray]:
+        if self.line_ups is not None:
+            return in_turn(self.facing, len(self.line_ups)), self.line_ups
         if self.past and self.sets is not None:
             return self.past.places(self.sets)[self.buyers.region[self.facing]], self.past.offered(
                 self.sets, self.designs.rows
@@ -161,7 +193,10 @@ class FittedMarket:
         choice_set, offered = self._choice_sets
         tastes = tastes.take(torch.as_tensor(self.facing, device=self.model.device))
         population = Population.of(tastes, self.buyers.weight[self.facing], choice_set)
-        return demand.mixture().simulator(population, offered).with_outside(self.outside_share)
+        simulator = demand.mixture().simulator(population, offered)
+        if self.model.part_worths and self.model.part_worths.can_buy_nothing:
+            return simulator.with_nothing_at_zero()
+        return simulator.with_outside(self.outside_share)
 
     def _score(self, designs: Tensor) -> dict[str, Tensor]:
         share, low, high, rho_squared = self.simulator.scores(self.model.demand.value(designs))

@@ -18,6 +18,7 @@ from gap_core.encoding import Encoders
 from gap_core.model.constants import SCREENING_ERRORS, SCREENING_SUBSETS, SUBSET_BUYERS
 from gap_core.model.gap_model import GapModel, Thresholds
 from gap_core.model.methods import METHODS, Fit, Method
+from gap_core.model.task_fitting import fit_to_tasks
 from gap_core.networks.device import pick_device
 from gap_core.networks.repeatability import seeded
 
@@ -30,6 +31,9 @@ def fit_model(
     device: str | torch.device = "auto",
 ) -> GapModel:
     device, method = pick_device(device), METHODS[settings.method]
+    if market.tasks:
+        with seeded(settings.seed, device):
+            return fit_to_tasks(market, split, encoders, settings, device)
     data = TrainingData.of(market, split, encoders, device)
     with seeded(settings.seed, device):
         fit = method.fit(data, settings)

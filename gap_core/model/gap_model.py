@@ -1,7 +1,7 @@
 """A fitted model: demand, feasibility and Algorithm 1's thresholds."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -9,10 +9,11 @@ from torch import Tensor, nn
 from gap_core.config.settings import ModelSettings
 from gap_core.data.tables import Table
 from gap_core.demand.protocol import DemandModel
+from gap_core.demand.tasks.demand import PartWorthDemand
 from gap_core.demand.utility import Valuations
 from gap_core.encoding import Encoders
 from gap_core.encoding.layout import DesignLayout
-from gap_core.feasibility.protocol import FeasibilityModel
+from gap_core.feasibility.protocol import FeasibilityModel, GenerativeFeasibility
 from gap_core.model.methods import METHODS, Method
 
 
@@ -55,7 +56,17 @@ class GapModel(nn.Module):
 
     @property
     def layout(self) -> DesignLayout:
-        return self.feasibility.vae.layout
+        return self.feasibility.layout
+
+    @property
+    def generative(self) -> GenerativeFeasibility:
+        """The feasibility model of a market that has purchases."""
+        return cast(GenerativeFeasibility, self.feasibility)
+
+    @property
+    def part_worths(self) -> PartWorthDemand | None:
+        """The demand model, where it was fitted to tasks."""
+        return self.demand if isinstance(self.demand, PartWorthDemand) else None
 
     def encode(self, designs: Table) -> Tensor:
         return torch.as_tensor(self.encoders.designs.encode(designs), device=self.device)

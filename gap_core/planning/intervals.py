@@ -119,17 +119,19 @@ def _drawn(simulator: ChoiceSimulator, boosts: Tensor, offered_today: Tensor) ->
     In every draw, buying nothing is worth what leaves today's market its size.
     """
     drawn, expected = torch.zeros_like(boosts), torch.zeros_like(boosts[:, 0])
-    outside = simulator.population.outside_share
+    outside = simulator.population.outside
     today = ChoiceSimulator(
         simulator.population, replace(simulator.lineup, offered=offered_today)
     ).utilities()
     for block, utility in simulator.utilities():
         chances, weight = utility.softmax(1), simulator.population.weight[block]
         totals = chances @ boosts
-        if outside:
-            then = (next(today)[1] - utility.logsumexp(1, keepdim=True)).exp()
-            totals = totals.lerp(then @ boosts, outside)
-            expected += (weight / (1 - outside + outside * then.sum(1))) @ chances
+        if outside is not None:
+            was = next(today)[1]
+            then = (was - utility.logsumexp(1, keepdim=True)).exp()
+            abstaining = (outside[block] - was.logsumexp(1)).sigmoid()
+            totals, weight = totals.lerp(then @ boosts, abstaining[:, None]), weight * (1 - abstaining)
+            expected += (weight / (1 - abstaining + abstaining * then.sum(1))) @ chances
         else:
             expected += weight @ chances
         drawn += chances.T @ (weight[:, None] / totals)

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import torch
 from torch import Tensor
 
+from gap_core.demand.price_curve import PriceCurve
 from gap_core.demand.protocol import PriceSlopes
 from gap_core.errors import InputError
 from gap_core.model.fitted_market import FittedMarket
@@ -15,6 +15,8 @@ from gap_core.planning.constants import BAND_COVERAGE, LEAST_BAND, LEAST_SLOPE, 
 _SOURCES = {
     "instruments": "was measured with instruments",
     "within designs": "was measured from changes in each design's own price",
+    "survey": "was measured from the prices that the survey showed",
+    "trips": "was measured from the prices that shoppers met on their trips",
     "given": "is the `price_elasticity` that the market file gives, and was not measured",
     "margin": "was not measured: it is the one that would make the `margin` a good one",
     "prior": "was not measured: it is a prior, under which a margin of about a quarter is a good one",
@@ -23,11 +25,10 @@ _SOURCES = {
 
 @dataclass(frozen=True)
 class PriceEffect:
-    """A premium is linear in the log price, or in the price itself where the market's prices are not logged."""
+    """Unless tasks have shown its curve, a premium is linear in the log price, or in a price that is not logged."""
 
     slopes: PriceSlopes
-    logged: bool
-    rate: float  # the premium for one unit of that
+    curve: PriceCurve
     source: str
 
     @classmethod
@@ -36,20 +37,27 @@ class PriceEffect:
         if name is None:
             raise InputError(f"{asker} needs a price. Name its column as `price` in the market file.")
         if (slopes := model.demand.price_slopes()) is None:
+            if fitted.roles.tasks:
+                raise InputError(
+                    f"{asker} needs a price effect, and the tasks showed no prices to learn one from."
+                )
             raise InputError(
                 f'{asker} needs a price effect, and the paper\'s method has none. Use `method = "best"` in [model].'
             )
         source, real = model.figures.get("price_source") or "prior", model.encoders.designs.real(name)
+        if slopes.curve:
+            return cls(slopes, slopes.curve, source)
         prices = np.nanmax(fitted.designs.columns[name]) * np.array([0.9, 1])
         pair = fitted.designs.take(np.zeros(2, int))
         pair = replace(pair, columns={**pair.columns, name: prices})
         premiums = model.demand.value_by_attributes(model.encode(pair)).price_premiums
         step = np.diff(np.log(prices) if real.logged else prices)[0]
-        return cls(slopes, real.logged, float(premiums[1] - premiums[0]) / step, source)
+        rate = float(premiums[1] - premiums[0]) / step
+        return cls(slopes, PriceCurve.straight(real.logged, rate, model.device), source)
 
     @property
     def is_measured(self) -> bool:
-        return self.source in ("instruments", "within designs")
+        return self.source in ("instruments", "within designs", "survey", "trips")
 
     @property
     def note(self) -> str:
@@ -60,14 +68,14 @@ class PriceEffect:
         )
 
     def premium_change(self, prices: Tensor, old: Tensor) -> Tensor:
-        return self.rate * ((prices / old).log() if self.logged else prices - old)
+        return self.curve(prices) - self.curve(old)
 
     def price_change(self, premium_change: Tensor, old: Tensor) -> Tensor:
-        return old * (premium_change / self.rate).expm1() if self.logged else premium_change / self.rate
+        return self.curve.price_at(self.curve(old) + premium_change) - old
 
     def per_log_price(self, prices: Tensor) -> Tensor:
         """Return the slope of the premium in the log price."""
-        return self.rate * (torch.ones_like(prices) if self.logged else prices)
+        return self.curve.per_log_price(prices)
 
     def errors(self, normal: Tensor) -> Tensor:
         """Return the errors in the slope that lie at these standard normals."""
@@ -76,11 +84,17 @@ class PriceEffect:
 
 def price_band(fitted: FittedMarket) -> float:
     """Return the part of itself by which any price may move: as far as real designs lie from their implied prices."""
+    if fitted.roles.tasks:
+        return MOST_BAND
     premiums = fitted.model.demand.existing().price_premiums[fitted.on_sale].abs().cpu().numpy()
     return float(np.clip(np.quantile(premiums, BAND_COVERAGE), LEAST_BAND, MOST_BAND))
 
 
 def band_about(fitted: FittedMarket, prices: np.ndarray) -> np.ndarray:
+    """Return the ends [n, 2] of the prices that the data supports about these. A survey supports all that it showed."""
+    if fitted.rivals in ("designs", "shown"):
+        real = fitted.model.encoders.designs.real(fitted.roles.price or "")
+        return np.column_stack([np.minimum(prices, real.low), np.maximum(prices, real.high)])
     return prices[:, None] * (1 + price_band(fitted) * np.array([-1, 1]))
 
 

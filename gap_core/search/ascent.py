@@ -29,7 +29,7 @@ class Ascent:
         """Return the cautious log objective [n], less penalties for straining feasibility or copying a design."""
         valued = self.valued(designs)
         cautious = replace(valued, constants=valued.constants - constants.PESSIMISM * valued.spread)
-        strain = self.space.model.feasibility.strain(designs, self.space.fixed)
+        strain = self.space.model.generative.strain(designs, self.space.fixed)
         copying = (
             (1 + constants.NOVELTY_MARGIN - self.distance.novelty(designs, self.least_novelty))
             .relu()
@@ -43,7 +43,7 @@ class Ascent:
 
     def climb(self, starts: Tensor, steps: int) -> Tensor:
         """Return better concepts [n, W] than these, by moving each one's code and shifting its decoded values."""
-        vae, layout = self.space.model.feasibility.vae, self.space.layout
+        vae, layout = self.space.model.generative.vae, self.space.layout
         codes = vae.posterior(starts)[0].clone().requires_grad_()
         shifts = torch.zeros_like(starts, requires_grad=True)
         is_tethered = torch.arange(len(starts), device=starts.device) % 2

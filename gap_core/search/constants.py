@@ -53,3 +53,12 @@ UNTRIED_BONUS = 1.5
 BRANDS_TRIED = 6
 # Distinct concepts are counted up to this many. A claim's margin grows only with the root of the count's logarithm.
 MOST_COUNTED = 1000
+
+# --- Markets with tasks
+
+# So many distinct concepts each take their best single change, up to so many times, judged on so many buyers.
+CLIMBERS, EXCHANGES, EXCHANGE_BUYERS = 24, 12, 2048
+# In standard deviations: the changes tried in a number that has no levels, and in such a price beside another change.
+REAL_STEPS, PRICE_STEP = (-0.6, -0.2, 0.2, 0.6), 0.2
+# A concept is priced no further than this below what the market charges for its attributes.
+DEEPEST_DISCOUNT = 0.1

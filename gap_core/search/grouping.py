@@ -21,3 +21,7 @@ def group(distance: DesignDistance, ranked: Tensor, leaders: list[int]) -> Tenso
     positions = torch.arange(len(ranked), device=ranked.device)
     outranks = positions[:, None] < positions[leaders]
     return distance.between(ranked, ranked[leaders]).masked_fill(outranks, torch.inf).argmin(1)
+
+
+def best_first(designs: Tensor, values: Tensor) -> Tensor:
+    return designs[values.double().argsort(descending=True, stable=True)]

@@ -92,7 +92,7 @@ class Profit(Objective):
     def of(cls, fitted: FittedMarket, simulator: ChoiceSimulator, constraints: Constraints) -> Self:
         costs = fitted.costs
         assert costs is not None  # The request has been checked.
-        is_named = fitted.roles.brand in constraints.levels
+        is_named = fitted.roles.brand in constraints.levels and fitted.rivals != "shown"
         own = _of_the_brand(fitted, constraints) if is_named else _no_designs(simulator)
         usual = float(simulator.current_shares @ costs.margins.abs()) / int(fitted.on_sale.sum())
         return cls(simulator, own, _Price.of(fitted), costs, costs.margins, max(SLIGHT_PROFIT * usual, 1e-30))

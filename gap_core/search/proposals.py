@@ -90,7 +90,7 @@ class Proposals:
         designs, waiting = designs.clone(), torch.arange(len(designs), device=designs.device)
         for neighbours in nearest.T:
             swapped = torch.where(branded, on_sale[neighbours[waiting]], designs[waiting])
-            swapped = self.space.realize(self.fitted.model.feasibility.repair(swapped, self.space.confine))[1]
+            swapped = self.space.realize(self.fitted.model.generative.repair(swapped, self.space.confine))[1]
             is_taken = self.is_allowed(swapped)
             designs[waiting[is_taken]] = swapped[is_taken]
             if not len(waiting := waiting[~self.has_maker(designs[waiting])]):

@@ -9,11 +9,14 @@ from gap_core.demand.history.demand import HistoryDemand
 from gap_core.demand.novelty import Novelty
 from gap_core.demand.paper import PaperDemand
 from gap_core.demand.price import HedonicPrice
+from gap_core.demand.tasks.demand import PartWorthDemand
+from gap_core.demand.tasks.valuer import PartWorthValuer, Sold
 from gap_core.demand.utility import KeptValuations, Valuations
 from gap_core.demand.valuer import DesignValuer
 from gap_core.storage.history import LAUNCHES, RECORD, RESPONSE
 from gap_core.storage.networks import EMBEDDING, LAYOUT, REGRESSIONS, TENSOR, TOWER, VAE
 from gap_core.storage.schema import FLAG, INTEGER, NUMBER, Stored, one_of, optional, schema
+from gap_core.storage.tasks import COLUMNS, PEOPLE, UNTRIED
 
 VALUATIONS = schema(
     Valuations,
@@ -136,8 +139,38 @@ PAPER_DEMAND = schema(
     fitted=("existing_designs", KEPT_VALUATIONS),
     spread=("utility_spread", NUMBER),
 )
+SOLD = schema(
+    Sold,
+    untried=("untried", UNTRIED),
+    centre=("centre", TENSOR),
+    counted=("counted_columns", TENSOR),
+    appeal=("appeal", APPEAL),
+    tastes=("mean_square_tastes", TENSOR),
+)
+PART_WORTH_VALUER = schema(
+    PartWorthValuer,
+    columns=("columns", COLUMNS),
+    covariance=("mean_covariance", TENSOR),
+    rivals=("rivals", TENSOR),
+    average=("average_design", TENSOR),
+    novelty=("novelty", NOVELTY),
+    luck=("luck_spread", NUMBER),
+    has_copies=("has_copies", FLAG),
+    sold=("purchases", optional(SOLD)),
+)
+PART_WORTH_DEMAND = schema(
+    PartWorthDemand,
+    people=("people", PEOPLE),
+    valuer=("new_designs", PART_WORTH_VALUER),
+    fitted=("existing_designs", KEPT_VALUATIONS),
+    explained=("existing_by_attributes", KEPT_VALUATIONS),
+    scale=("market_scale", NUMBER),
+    price_slope=("mean_price_slope", NUMBER),
+    can_buy_nothing=("can_buy_nothing", FLAG),
+)
 DEMAND = one_of(
     default=(DefaultDemand, DEFAULT_DEMAND),
     history=(HistoryDemand, HISTORY_DEMAND),
+    part_worths=(PartWorthDemand, PART_WORTH_DEMAND),
     paper=(PaperDemand, PAPER_DEMAND),
 )

@@ -7,10 +7,13 @@ from gap_core.feasibility.pairings import Pairings
 from gap_core.feasibility.ranges import Ranges
 from gap_core.feasibility.relations import Relations, RelationsTest
 from gap_core.feasibility.scores import FeasibilityScores
+from gap_core.feasibility.shown import ShownLevels
 from gap_core.feasibility.stacks import Stacks
+from gap_core.feasibility.surveyed import SurveyedRelations
 from gap_core.storage.bundle import load_bundle, save_bundle
 from gap_core.storage.networks import LAYOUT, REGRESSIONS, TENSOR, VAE
 from gap_core.storage.schema import ARRAY, FIGURES, NUMBER, one_of, optional, schema
+from gap_core.storage.tasks import PROHIBITIONS, SHOWN_LEVELS, UNTRIED
 
 RELATIONS = schema(
     Relations,
@@ -59,7 +62,20 @@ RELATIONS_TEST = schema(
     threshold=("gamma_1", NUMBER),
 )
 DENSITY_TEST = schema(DensityTest, vae=("vae", VAE), threshold=("gamma_1", NUMBER))
-FEASIBILITY = one_of(default=(RelationsTest, RELATIONS_TEST), paper=(DensityTest, DENSITY_TEST))
+SURVEYED_RELATIONS = schema(
+    SurveyedRelations,
+    relations=("relations", RELATIONS_TEST),
+    untried=("untried", UNTRIED),
+    prohibitions=("prohibitions", PROHIBITIONS),
+    examples=("examples", TENSOR),
+    span=("span", TENSOR),
+)
+FEASIBILITY = one_of(
+    default=(RelationsTest, RELATIONS_TEST),
+    paper=(DensityTest, DENSITY_TEST),
+    shown=(ShownLevels, SHOWN_LEVELS),
+    surveyed=(SurveyedRelations, SURVEYED_RELATIONS),
+)
 SCORES = schema(
     FeasibilityScores, figures=("figures", FIGURES), nll=("nll", ARRAY), feasible=("feasible", ARRAY)
 )

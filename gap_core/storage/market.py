@@ -76,6 +76,7 @@ SPLIT = schema(
     design_side=("design_side", ARRAY),
     row_side=("row_side", ARRAY),
     launched_from=("launched_from", optional(NUMBER)),
+    task_side=("task_side", ARRAY),
 )
 
 

@@ -62,6 +62,8 @@ def _study_of(model: GapModel) -> Stored:
         period=("period", optional(NUMBER)),
         segment_share=("segment_share", NUMBER),
         past=("past_offers", optional(PAST_OFFERS)),
+        line_ups=("line_ups", optional(ARRAY)),
+        outside_share=("outside_share", NUMBER),
     )
     return schema(
         StudyParts,

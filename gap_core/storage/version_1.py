@@ -103,6 +103,8 @@ def _study(stored: Record) -> Record:
     named = {"ids": arena["design_ids"], "available_from": dates["first"], "available_until": dates["last"]}
     market = {
         "roles": _roles(arena["roles"]),
+        "line_ups": None,
+        "outside_share": 0.0,
         "designs": _table(arena["designs"]) | named | {"costs": np.full(len(dates["first"]), np.nan)},
         "availability": _renamed(
             dates,
@@ -135,8 +137,9 @@ def _metrics(old: Record) -> Record:
     return old | {
         "search": {"why_none": None} | old["search"],
         "data": old["data"]
-        | {"split": old["data"]["split"] | {"second_choices": 0}}
-        | {"quantity": None, "knows_buyers": True, "history": None, "outside_share": 0.0},
+        | {"split": old["data"]["split"] | {"second_choices": 0, "tasks": None}}
+        | {"quantity": None, "knows_buyers": True, "history": None, "tasks": None, "outside_share": 0.0},
+        "tastes": None,
         "backtest": old["backtest"] and _backtest(old["backtest"]),
         "gaps": [dict.fromkeys(["lift", "lift_low", "lift_high"]) | gap for gap in old["gaps"]],
         "across_splits": old["across_splits"] and _summary(old["across_splits"]),
@@ -342,6 +345,7 @@ MIGRATIONS: dict[tuple[str, int], Migration] = {
     ("study", 1): _study,
     ("metrics", 1): _metrics,
     ("summary", 1): _summary,
+    ("split", 1): lambda old: old | {"task_side": np.zeros(0, np.int8)},
     # These hold what they held.
-    **{(artefact, 1): dict for artefact in ("split", "stamp", "registration", "hashes")},
+    **{(artefact, 1): dict for artefact in ("stamp", "registration", "hashes")},
 }

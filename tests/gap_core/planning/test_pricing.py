@@ -8,6 +8,7 @@ import pytest
 import torch
 from scipy.optimize import minimize
 
+from gap_core.demand.price_curve import PriceCurve
 from gap_core.demand.protocol import PriceSlopes
 from gap_core.ingest.conform import to_frame
 from gap_core.model.costs import UnitCosts
@@ -39,7 +40,11 @@ def logit_firm(odds, slopes, logged):
     """Three designs priced at 10, before buyers of equal weight whose other alternatives have odds of one."""
     odds, slopes, ones = torch.tensor(odds).double(), torch.tensor(slopes).double(), torch.ones(3).double()
     portfolio = Portfolio(torch.ones_like(slopes) / len(slopes), odds, torch.ones_like(slopes), slopes)
-    effect = PriceEffect(PriceSlopes(ones, -4.0, -4.0, 1.0), logged, 1.0 if logged else 0.1, "prior")
+    effect = PriceEffect(
+        PriceSlopes(ones, -4.0, -4.0, 1.0),
+        PriceCurve.straight(logged, 1.0 if logged else 0.1, ones.device),
+        "prior",
+    )
     costs = UnitCosts(torch.tensor([6.0, 7.0, 8.0]).double(), 0 * ones)
     return Repricing(portfolio, effect, 10 * ones, costs, 0 * ones, 0 * ones), ones
 
