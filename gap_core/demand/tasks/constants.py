@@ -24,17 +24,19 @@ CORNER = 0.1
 # --- Habits
 
 # What a person picked lately counts again. These are the parts of that memory that one more task leaves.
-SHORT_MEMORY, LONG_MEMORY = 0.3, 0.85
+SHORT_MEMORY, LONG_MEMORY = 0.2, 0.85
+# In a forecast, this part of the short memory has given way to the long.
+FADED = 0.4
 
 # --- Priors, in utility
 
 # The spread of a mean part-worth. It only keeps a level that nobody picks finite.
 MEAN_SPREAD = 6.0
 # The same for a bend that all share, and for the weight of a habit.
-SHARED_SPREAD = 1.0
+SHARED_SPREAD, PRICE_BEND_SPREAD = 0.7, 0.4
 # The covariance of tastes is drawn, as if by so many more people, to one with no correlations. Its variances lie
 # halfway, in logs, between the fitted ones and this.
-PRIOR_PEOPLE, PRIOR_VARIANCE = 20, 2.0
+PRIOR_PEOPLE, PRIOR_VARIANCE = 20, 1.5
 # In tastes' standard deviations: what a buyer's attribute is first expected to move. Each attribute then finds its own
 # size, drawn to the others' as if by so many more tastes.
 EFFECT_SPREAD, POOLED_TASTES = 0.15, 0.5

@@ -82,9 +82,12 @@ class PeopleFit:
         for batch in batches_of(tasks, values, draw_count(len(varying))):
             batch, states[batch.people] = batch.with_habits(structure.memories, masks)
             batches.append(replace(batch, columns=batch.columns[..., order]))
+        # A forecast is for the next few tasks, by when the last pick has partly faded into the usual ones.
+        states[:, :1] = states[:, :1].lerp(states[:, 1:2], constants.FADED)
         spreads = functional.pad(
             structure.mean_spreads, (0, len(order) - width), value=constants.SHARED_SPREAD
         )
+        spreads[width : values.shape[1]] = constants.PRICE_BEND_SPREAD
         priors = Priors(spreads[order], len(varying), self.form.prior_people, self.form.correlated)
         weight = values.new_tensor(tasks.buyers.weight * (tasks.counts > 0))
         estimation = Estimation(batches, self.inputs.values, weight, priors)
