@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import combinations, product
+from functools import cache
+from itertools import chain, combinations, product
 from typing import Any
 
 import numpy as np
@@ -40,16 +41,26 @@ def guess_structure(table: Source, chosen: str | None = None) -> Guessed | None:
     """Return `chosen`, `task_id` and `buyer_id`, or None if the table holds no tasks."""
     given = [table.require(chosen, "--chosen names")] if chosen else []
     likely = given or named("chosen", table.names)
+    by_name = [
+        *product(_buyers(table), named("task", table.names)),
+        *combinations(named("task", table.names), 1),
+    ]
+    for name in likely:
+        if keys := _long(table, name, by_name, may_repeat=True):
+            return keys
     sign = any(sign_of_tasks(table, key) for key in ((), named_for("design_id", table.names)[:1]))
-    for name in given or [*likely, *named("answer", table.names), *named_for("design_id", table.names)]:
+    answers = given or [*likely, *named("answer", table.names)]
+    for name in given or [*answers, *named_for("design_id", table.names)]:
         if keys := _wide(table, name, bool(given or sign)):
             return keys
-    if not (given or sign or (likely and named("task", table.names))):
-        return None
-    others = [*named("answer", table.names), *table.names[: 2 * _MOST_TRIED]] if sign and not given else []
-    for name in dict.fromkeys([*likely, *others]):
-        if keys := _long(table, name, name in likely and bool(given or sign)):
+    for name in given or dict.fromkeys([*answers, *table.names[: 2 * _MOST_TRIED]] if sign else []):
+        ids = dict.fromkeys([*chain(*by_name), *(each for each in table.names[:_MOST_TRIED] if each != name)])
+        if keys := _long(
+            table, name, [*by_name, *combinations(ids, 1), *combinations(ids, 2)], name in likely
+        ):
             return keys
+    if likely and by_name and (given or sign):  # Reading the market will say what is wrong with the picks.
+        return _with_ids(table, likely[0], by_name[0])
     if given or sign:
         raise InputError(
             f"{table.label} seems to hold choice tasks, but nothing shows which rows make up a task and which was "
@@ -73,6 +84,13 @@ def _wide(table: Source, chosen: str, is_expected: bool) -> Guessed | None:
     # Purchases too may have a rating of each brand beside the one bought, but no price of each.
     if len(found) < 2 or not (is_expected or (_prices(stems) and len(stems) > len(found))):
         return None
+    # A long table's marks do not pick among columns such as q1 and q2.
+    if (
+        read_marks(answers[chosen]) is not None
+        and [each.number for each in found] != [0, 1]
+        and not _prices(stems)
+    ):
+        return None
     keys: Guessed = {"chosen": chosen}
     ids = [table.column(name) for name in _buyers(table)]
     if buyer := next((each for each in ids if each.codes.max() + 1 < table.rows), ids[0] if ids else None):
@@ -82,29 +100,33 @@ def _wide(table: Source, chosen: str, is_expected: bool) -> Guessed | None:
     return keys | ({"task_id": task} if (task := next(tasks, None)) else {})
 
 
-def _long(table: Source, chosen: str, is_sure: bool) -> Guessed | None:
-    column = table.column(chosen)
-    marks, buyers, tasks = read_marks(column), _buyers(table), named("task", table.names)
-    if marks is None and not is_named("chosen", chosen) and not is_sure:
+def _long(table: Source, chosen: str, keys: Sequence[Sequence[str]], may_repeat: bool) -> Guessed | None:
+    """Find the first of these keys whose groups of rows have one pick each."""
+    if not keys:
         return None
-    first = [name for name in table.names[:_MOST_TRIED] if name != chosen]
-    codes = {name: table.column(name).codes for name in dict.fromkeys([*buyers, *tasks, *first])}
+    column = table.column(chosen)
+    if (marks := read_marks(column)) is None and not may_repeat:
+        return None
+    codes = cache(lambda name: table.column(name).codes)
 
     def fits(names: Sequence[str]) -> bool:
-        groups = joint_codes([codes[name] for name in names])
+        groups = joint_codes(list(map(codes, names)))
         if not 1.5 <= table.rows / (groups.max() + 1) <= MAX_ALTERNATIVES:
             return False
         if marks is not None and 0.3 < (picks := np.bincount(groups, marks == 1)).mean() < 1.05:
             return bool((picks > 1).mean() < 0.05)
-        return not differs_within(groups, column.comparable).any() and column.codes.max() > 0
+        return may_repeat and column.codes.max() > 0 and not differs_within(groups, column.comparable).any()
 
-    by_name = [*product(buyers, tasks), *combinations(tasks, 1)]
-    unnamed = [*combinations(codes, 1), *combinations(codes, 2)] if marks is not None or is_sure else []
-    key = next(filter(fits, [*by_name, *unnamed]), None) or (by_name[0] if is_sure and by_name else None)
-    if key is None:
-        return None
+    return next((_with_ids(table, chosen, key) for key in keys if fits(key)), None)
+
+
+def _with_ids(table: Source, chosen: str, key: Sequence[str]) -> Guessed:
+    buyers = _buyers(table)
+    codes = {name: table.column(name).codes for name in (*key, *buyers)}
     if len(key) == 2:
-        buyer, task = sorted(key, key=lambda name: (name not in buyers, name in tasks, -codes[name].max()))
+        buyer, task = sorted(
+            key, key=lambda name: (name not in buyers, is_named("task", name), -codes[name].max())
+        )
         return {"chosen": chosen, "task_id": task, "buyer_id": buyer}
     whose = (name for name in buyers if name != key[0] and is_fixed(codes[key[0]], codes[name] * 1.0))
     return {"chosen": chosen, "task_id": key[0]} | ({"buyer_id": name} if (name := next(whose, None)) else {})
@@ -138,7 +160,7 @@ def guess_task_roles(sources: Sources, structure: Guessed, design_id: Sequence[s
         answers = read_answers(table, roles, Notes())
         names = sort_columns(answers, roles, Notes())
         keys |= {role: name for role, name in _by_name(answers, names, sources) if name}
-        keys |= _of_a_panel(answers, names, keys, sources.designs is not None)
+        keys |= _of_a_panel(answers, names, keys)
         used = [keys.get("period"), *keys.get("conditions", ())]
         keys |= (
             {"ignore": unused} if (unused := [name for name in names.of_tasks if name not in used]) else {}
@@ -162,7 +184,7 @@ def _by_name(answers: Answers, names: Sorted, sources: Sources) -> Iterator[tupl
     yield "period", amounts(table, times)
 
 
-def _of_a_panel(answers: Answers, names: Sorted, keys: Guessed, has_designs: bool) -> Guessed:
+def _of_a_panel(answers: Answers, names: Sorted, keys: Guessed) -> Guessed:
     """Shelves hold the same products on each trip, which differ only in their prices and promotions."""
     table = answers.source
     varying = [name for name in names.of_alternatives if name not in (keys.get("price"), keys.get("cost"))]

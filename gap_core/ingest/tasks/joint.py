@@ -52,6 +52,12 @@ def purchases_layout(layout: Layout, sources: Sources) -> Layout:
     if layout.cost and not is_theirs(layout.cost):
         keys["cost"] = None
     if layout.quantity:
+        if layout.weight and not any(
+            each and each.find(layout.weight) for each in (sources.choices, sources.buyers)
+        ):
+            raise InputError(
+                "With `quantity`, only the survey can have a `weight`, and it has none. Take it out."
+            )
         keys |= {"buyer_id": (), "weight": None}
     elif not (layout.respondent_id or all(map(purchases.find, layout.buyer_id))):
         keys["buyer_id"] = ()

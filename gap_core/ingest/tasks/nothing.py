@@ -1,5 +1,6 @@
 """Rows that seem to stand for choosing nothing, where the market file does not say so."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,6 +15,7 @@ from gap_core.ingest.tasks.wide import SHOWN
 from gap_core.io.text import PLACEHOLDERS, spoken
 
 _MOST_COLUMNS = 50
+_ZERO = re.compile(r"(\W*|[a-z]{3} )0[^1-9]*")  # as in '$0.00' and '0 GB'
 
 
 def guess_none(table: Source, names: Sequence[str]) -> dict[str, str]:
@@ -43,10 +45,9 @@ def _says_nothing(text: str) -> bool:
 
 
 def _is_void(column: Column) -> np.ndarray:
-    keys = column.texts.keys
-    return np.array([key in PLACEHOLDERS or key == "0" or _says_nothing(key) for key in keys])[
-        column.texts.codes
-    ]
+    texts = column.texts
+    is_void = [key in PLACEHOLDERS or bool(_ZERO.fullmatch(key)) or _says_nothing(key) for key in texts.keys]
+    return np.array(is_void)[texts.codes]
 
 
 def _commonest(column: Column, rows: np.ndarray) -> str:

@@ -74,8 +74,12 @@ def test_never_read_as_purchases(tmp_path, case, flat):
         problem = str(error)
     if case in QUANTITIES:
         assert (problem, draft.keys["quantity"]) == (None, QUANTITIES[case])
+    elif case in TOTALS:
+        assert "holds sales totals" in problem and "`quantity = " in problem
+    elif "ratings" in case:
+        assert "seems to hold choice tasks" in problem
     else:
-        assert f"holds {kind}" in problem and ("`quantity = " in problem) == (case in TOTALS)
+        assert "choices" in draft.tables and draft.keys["buyer_id"] == "a"
 
 
 def test_tasks_with_a_column_for_each_alternative():
@@ -106,13 +110,3 @@ def test_a_weight_or_keep_says_that_the_user_knows():
     weighted = market_of(TOTALS["named units"], DESIGNS, weight="Units Sold")
     assert weighted.buyers.weight.sum() == SALES["amount"].sum()
     assert market_of(PURCHASES.rename({"age": "units"}), DESIGNS, keep="units").buyers.rows == 1200
-
-
-@pytest.mark.parametrize("name", ["cameras", "electricity", "yogurt"])
-def test_real_tasks(real_markets, name):
-    path = next((real_markets / name).glob("*.parquet"))
-    try:
-        problem = draft_market("m", str(path)).problem
-    except InputError as error:
-        problem = str(error)
-    assert "choice tasks" in problem

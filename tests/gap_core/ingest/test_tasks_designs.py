@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from gap_core import InputError, market_from_tables
+from gap_core import InputError, ingest, market_from_tables, read_market_file
 from gap_core.data.choices import NO_DESIGN
 from gap_core.ingest.conform import to_frame
 from gap_core.storage.market import load_market, save_market
@@ -145,3 +145,14 @@ def test_tasks_are_stored(make, tmp_path):
     assert to_frame(loaded.tasks.conditions).equals(table.select("ad"))
     if make is joint:
         assert_pinned("market-tasks", tmp_path / "market.json")
+
+
+def test_a_flat_table_and_a_survey_from_files(tmp_path):
+    PURCHASES.join(DESIGNS, "model").with_columns(years=2).write_csv(tmp_path / "sales.csv")
+    TABLE.with_columns(chosen=pl.when(chosen=1).then(pl.lit("x"))).write_excel(tmp_path / "survey.xlsx")
+    keys = KEYS | {"name": "m", "purchases": "sales.csv", "choices": "survey.xlsx", "design_id": "model"}
+    lines = [f'{key} = "{value}"' for key, value in keys.items()]
+    (tmp_path / "market.toml").write_text("\n".join([*lines, 'design_columns = ["zoom", "size"]']))
+    market = ingest(read_market_file(tmp_path / "market.toml"), tmp_path / "typed")
+    assert_same(market, read(TABLE))
+    assert market.purchase_count() == 300 and set(market.designs.columns["years"]) == {2}

@@ -32,6 +32,8 @@ def drafted(folder, *tables, options=(), separator=","):
         TABLE.drop("alternative").with_columns(chosen=pl.when(chosen=1).then(pl.lit("x"))),
         TABLE.with_columns(seconds=ROW // 3 % 17 + 0.5),
         pick_numbers(TABLE).drop("alternative"),
+        pick_numbers(TABLE).with_columns(q1=pl.col("respondent") % 2, q2=pl.col("respondent") % 3),
+        TABLE.rename({"task": "t"}).with_columns(q1=pl.col("respondent") % 2, q2=pl.col("respondent") % 3),
         widened(TABLE),
         widened(TABLE, "{name} (option {letter})").drop("task"),
     ],
@@ -50,6 +52,7 @@ def test_the_draft_gives_the_right_tasks(table, tmp_path):
         with_none_rows(TABLE, None).with_columns(pl.col("brand").replace("none", None)),
         NONE.with_columns(pl.col("brand").replace("none", "Acme"), no_choice=pl.col("alternative") == 4),
         NONE.with_columns(pl.col("brand").replace("none", "None of these")),
+        NONE.with_columns(price=pl.format("${}.00", "price"), years=pl.format("{} years", "years")),
         widened(NONE),
     ],
 )
