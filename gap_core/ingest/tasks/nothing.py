@@ -15,7 +15,7 @@ from gap_core.ingest.tasks.wide import SHOWN
 from gap_core.io.text import PLACEHOLDERS, spoken
 
 _MOST_COLUMNS = 50
-_ZERO = re.compile(r"(\W*|[a-z]{3} )0[^1-9]*")  # as in '$0.00' and '0 GB'
+_ZERO = re.compile(r"(\W*|[a-z]{3} )0[^1-9]*(e[-+]?\d+)?")  # as in '$0.00' and '0 GB'
 
 
 def guess_none(table: Source, names: Sequence[str]) -> dict[str, str]:
