@@ -19,8 +19,7 @@ from gap_core.model.fitted_market import FittedMarket
 from gap_core.model.fitting import fit_model
 from gap_core.networks.device import pick_device
 from gap_core.networks.repeatability import seeded
-from gap_core.search.gaps import Search
-from gap_core.search.sampler import draw_concepts
+from gap_core.search.search import Search
 from gap_core.search.space import Constraints, DesignSpace
 from gap_core.simulator.cars import SimulatedMarket, simulate_market
 
@@ -36,7 +35,7 @@ def fit(world: SimulatedMarket, device: torch.device) -> FittedMarket:
 
 def scoring(fitted: FittedMarket) -> None:
     simulator, model = fitted.simulator, fitted.model
-    designs = draw_concepts(DesignSpace(model, Constraints()), 2 * CONCEPTS)
+    designs = model.feasibility.draw(2 * CONCEPTS, model.designs, DesignSpace(model, Constraints()).confine)
     valuations = model.demand.value(designs[fitted.distance.novelty(designs) >= 1][:CONCEPTS])
     population, existing, few = simulator.population, simulator.lineup.designs, 10
 

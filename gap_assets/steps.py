@@ -81,6 +81,7 @@ class Inputs:
 
 def _ingest(inputs: Inputs, draft: Path) -> Facts:
     from gap_core.evaluation.data_used import history_used
+    from gap_core.evaluation.tasks import tasks_used
     from gap_core.ingest.launches import latest_launch_splits
     from gap_core.ingest.purchases import ingest
 
@@ -98,6 +99,7 @@ def _ingest(inputs: Inputs, draft: Path) -> Facts:
         "files": list(inputs.plan.snapshot.hashes),
         "notes": list(market.notes),
         "rows": market.buyers.rows,
+        "tasks": tasks_used(market),
         "totals": market.roles.quantity is not None,
         "history": history_used(market),
         "launch_splits": latest_launch_splits(market),

@@ -22,6 +22,7 @@ _HOMES = {
     "simulate_lifelike_totals": "simulator.lifelike_totals",
     "simulate_market": "simulator.cars",
     "simulate_priced_market": "simulator.priced",
+    "simulate_survey": "simulator.conjoint",
 }
 __all__ = list(_HOMES)
 

@@ -10,7 +10,7 @@ from gap_core.evaluation.feasibility import measure_feasibility
 from gap_core.ingest.segments import make_split
 from gap_core.model.fitted_market import FittedMarket
 from gap_core.model.fitting import fit_model
-from gap_core.planning.request import search_gaps
+from gap_core.planning.request import search_gaps, usual_search
 from gap_core.results import Results
 
 
@@ -26,9 +26,9 @@ def run_study(
 ) -> Results:
     """Fit, search and evaluate. `split` is `all`, `random-N`, or one from `make_split`."""
     split = make_split(market, split) if isinstance(split, str) else split
-    search = search or SearchSettings()
     gap_model = fit_model(market, split, Encoders.fit(market, split), model or ModelSettings(), device)
     fitted = FittedMarket.of(gap_model, market, split)
+    search = search or usual_search(fitted)
     feasibility = measure_feasibility(gap_model, market, split)
     return Results.gather(
         fitted, market, split, feasibility, search_gaps(fitted, search), search, market_size, description

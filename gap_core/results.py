@@ -27,6 +27,7 @@ from gap_core.networks.repeatability import repeatable
 from gap_core.planning.cards import describe
 from gap_core.planning.columns import design_results, gap_results, with_results
 from gap_core.planning.market_map import market_map
+from gap_core.planning.tastes import taste_summary
 from gap_core.report import write_report
 from gap_core.search.concepts import Concepts
 from gap_core.storage.documents import versioned
@@ -89,6 +90,7 @@ class Results:
                 "feasibility": feasibility.figures,
                 "search": concepts.summary() | {"why_none": concepts.why_none or None},
                 "gaps": describe(fitted, gaps, gap_scores, market_size),
+                "tastes": taste_summary(fitted) if market.tasks else None,
                 "map": market_map(fitted, concepts),
                 "backtest": tested,
                 "paper": paper_tables(fitted, market, split, concepts, feasibility, tested),
@@ -98,7 +100,7 @@ class Results:
             metrics["checks"] = checks(fitted, gaps, metrics)
         top = {
             "top_gap_share": metrics["gaps"][0]["predicted_share"] if gaps.rows else None,
-            "validation_gain": model.figures["gain"] if knows_buyers(market) else None,
+            "validation_gain": model.figures["gain"] if knows_buyers(market) or market.tasks else None,
         }
         metrics["headline"] = top | figures_of(metrics)
         metrics["verdict"] = verdict(metrics)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import wraps
 from os import PathLike
 from pathlib import Path
@@ -12,10 +12,11 @@ import polars as pl
 import torch
 
 from gap_core.config.scenario_file import Scenario
-from gap_core.config.settings import SearchSettings, Value
+from gap_core.config.settings import Value
 from gap_core.data.tables import Table
 from gap_core.errors import InputError
 from gap_core.ingest.conform import Conformed, to_frame
+from gap_core.ingest.given_tasks import holds_tasks
 from gap_core.io.text import fold
 from gap_core.model.fitted_market import FittedMarket
 from gap_core.networks.repeatability import repeatable
@@ -24,11 +25,23 @@ from gap_core.planning.cautions import market_note
 from gap_core.planning.columns import design_results, gap_results, with_results
 from gap_core.planning.elasticities import elasticities
 from gap_core.planning.given import read_buyers, read_costed_designs, read_designs
+from gap_core.planning.part_worths import PartWorths
 from gap_core.planning.predictions import choice_probabilities
 from gap_core.planning.pricing import Pricing, best_prices
-from gap_core.planning.request import Period, Region, Segment, in_market, search_gaps, within_segment
+from gap_core.planning.request import (
+    Period,
+    Region,
+    Segment,
+    in_market,
+    search_gaps,
+    usual_search,
+    within_segment,
+)
 from gap_core.planning.retirement import retirements
 from gap_core.planning.scenario import Simulation, simulate
+from gap_core.planning.survey.questionnaire import Survey, design_survey
+from gap_core.planning.task_predictions import task_probabilities
+from gap_core.planning.tastes import taste_summary
 from gap_core.planning.worth import willingness_to_pay
 from gap_core.storage.study import StudyParts, load_study, save_study
 
@@ -63,7 +76,18 @@ class Study:
 
     @_repeatably
     def predict(self, buyers: Any, add: Any = None) -> Any:
-        """Return a row for each buyer, with a probability for each design. `add` puts new designs on sale too."""
+        """Return a row for each buyer, with a probability for each design. `add` puts new designs on sale too.
+
+        A study of tasks takes a long table of tasks, and returns its rows with `probability`.
+        """
+        if self.fitted.roles.tasks and (
+            self.fitted.rivals != "purchases" or holds_tasks(buyers, self.fitted.roles)
+        ):
+            if add is not None:
+                raise InputError(
+                    "Designs cannot be added to tasks. Give each a row in the tasks that should offer it."
+                )
+            return _like(buyers, task_probabilities(self.fitted, buyers))
         typed, new = read_buyers(self.fitted, buyers), None if add is None else read_designs(self.fitted, add)
         ids = [*self.fitted.designs.ids, *(_new_ids(new, self.fitted.designs.ids) if new else ())]
         if len(ids) * typed.table.rows > MOST_PREDICTED_CELLS:
@@ -128,7 +152,8 @@ class Study:
         self, segment: Segment | None = None, period: Period = None, region: Region = None, **settings: Any
     ) -> pl.DataFrame:
         """Find gaps under constraints, with the columns of `gaps.csv`. The settings are those of `[search]`."""
-        fitted, wishes = self._market(segment, period, region), SearchSettings(**settings)
+        fitted = self._market(segment, period, region)
+        wishes = replace(usual_search(fitted), **settings)
         concepts = search_gaps(fitted, wishes)
         if not (gaps := concepts.gaps).rows:
             if wishes.fix or wishes.range or wishes.brand:
@@ -182,6 +207,32 @@ class Study:
     ) -> pl.DataFrame:
         """List a brand's designs by what it would lose in retiring each alone, the least first."""
         return retirements(self._market(segment, period, region), brand, self.market_size)
+
+    @_repeatably
+    def part_worths(self) -> pl.DataFrame:
+        """Return a row for each person who answered tasks, with their segment and a part-worth for each level."""
+        return PartWorths.of(self.fitted).of_each_person()
+
+    @_repeatably
+    def tastes(self) -> dict[str, Any]:
+        """Return each attribute's importance, part-worths and willingness to pay, and the main taste segments."""
+        return taste_summary(self.fitted)
+
+    @_repeatably
+    def survey(
+        self,
+        levels: Mapping[str, Value | Sequence[Value]] | None = None,
+        *,
+        attributes: Sequence[str] = (),
+        respondents: int = 300,
+        tasks: int = 12,
+        alternatives: int = 4,
+        seed: int = 0,
+    ) -> Survey:
+        """Design choice tasks around the gaps and their rivals. `levels` are new ones to try, by attribute."""
+        return design_survey(
+            self.fitted, self.gaps, levels or {}, attributes, respondents, tasks, alternatives, seed
+        )
 
     def save(self, folder: Path) -> None:
         """Write the study into `folder / "model"`. It holds a sample of the buyers' attributes."""

@@ -17,7 +17,7 @@ from gap_core.demand.training_data import TrainingData
 from gap_core.encoding import Encoders
 from gap_core.feasibility import constants as feasibility
 from gap_core.model.fitting import fit_model
-from gap_core.search.gaps import Search
+from gap_core.search.search import Search
 
 QUICK = {"best": ModelSettings(epochs=3), "paper": ModelSettings("paper", epochs=3, hidden=(32,), features=8)}
 

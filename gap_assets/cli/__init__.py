@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from gap_assets.cli import onboarding, planning, pricing, servers, studies
+from gap_assets.cli import onboarding, planning, pricing, servers, studies, surveys
 from gap_core.errors import DesignGapError, InputError
 from gap_core.progress import shown_with
 
@@ -39,7 +39,7 @@ def main() -> None:
     """Find the products that do not exist yet, could be built, and would sell."""
 
 
-for _module in (onboarding, planning, pricing, servers, studies):
+for _module in (onboarding, planning, pricing, servers, studies, surveys):
     for _command in vars(_module).values():
         if isinstance(_command, click.Command):
             main.add_command(_command)

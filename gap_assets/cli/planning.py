@@ -29,7 +29,7 @@ from gap_core.errors import InputError
 @home_option
 @device_option
 def predict(study: str, buyers: Path, out: Path, add: Path | None, home: Path, device: str) -> None:
-    """Each buyer's probability of choosing each design."""
+    """Each buyer's probability of choosing each design. For a study of tasks, each row's in a table of tasks."""
     write_output(open_study(home, study, device, out, inputs=(buyers, add)).predict(buyers, add), out)
 
 
@@ -92,9 +92,8 @@ def simulate(
 @click.option(
     "--objective",
     type=click.Choice(["share", "revenue", "brand_gain", "profit"]),
-    default="share",
-    show_default=True,
-    help="What to maximize. brand_gain is share net of the brand's own losses, and profit is net of them too.",
+    help="What to maximize. brand_gain is share net of the brand's own losses, and profit is net of them too. "
+    "[default: share; profit for tasks with costs]",
 )
 @click.option("--brand", help="The brand that makes the gaps.")
 @click.option(
@@ -132,6 +131,7 @@ def search(
         bounds[name] = tuple(
             parse_value(attribute, end) if end.strip() else open_end for end, open_end in ends
         )
+    wishes = {name: value for name, value in wishes.items() if value is not None}
     found = opened.search(range=bounds, gaps=lineup or gaps, lineup=bool(lineup), **wishes)
     click.echo(gaps_text(found, len(opened.fitted.designs.attributes)))
     write_output(found, out)

@@ -21,11 +21,14 @@ def _pairs(_context: click.Context, option: click.Parameter, texts: tuple[str, .
     return [(text.partition("=")[0].strip(), text.partition("=")[2].strip()) for text in texts]
 
 
-def _segment(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, list[str]]:
-    conditions: dict[str, list[str]] = {}
+def by_column(
+    context: click.Context, option: click.Parameter, texts: tuple[str, ...]
+) -> dict[str, list[str]]:
+    values: dict[str, list[str]] = {}
+    spellings: dict[str, str] = {}
     for name, value in _pairs(context, option, texts):
-        conditions.setdefault(name.casefold(), []).append(value)
-    return conditions
+        values.setdefault(spellings.setdefault(name.casefold(), name), []).append(value)
+    return values
 
 
 def once_each(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
@@ -38,7 +41,7 @@ def once_each(context: click.Context, option: click.Parameter, texts: tuple[str,
 _segment_option = click.option(
     "--segment",
     multiple=True,
-    callback=_segment,
+    callback=by_column,
     metavar="COL=VALUE",
     help="Count only these buyers. A number's VALUE may be LOW:HIGH; repeat a column for any of several values.",
 )

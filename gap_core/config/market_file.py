@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from gap_core.config.settings import ModelSettings, SearchSettings, SplitRule, Value
+from gap_core.config.settings import ModelSettings, SearchSettings, SplitRule, Value, usual_objective
 from gap_core.data.splits import is_built_in
 from gap_core.data.tables import Kind
 from gap_core.errors import InputError, suggestion
@@ -222,6 +222,17 @@ class MarketSpec(Layout):
     model: ModelSettings = ModelSettings()
     search: SearchSettings = SearchSettings()
     splits: dict[str, DeclaredSplit] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_usual_objective(cls, keys: Any) -> Any:
+        if not isinstance(search := keys.get("search", {}), dict):
+            return keys
+        has_costs = bool(keys.get("cost") or keys.get("margin"))
+        return {
+            **keys,
+            "search": {"objective": usual_objective(not keys.get("purchases"), has_costs)} | search,
+        }
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

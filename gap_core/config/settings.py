@@ -77,6 +77,11 @@ class SearchSettings:
             raise InputError("The objective 'brand_gain' needs a brand. Name the one whose gain counts.")
 
 
+def usual_objective(has_tasks_alone: bool, has_costs: bool) -> ObjectiveName:
+    """A survey's respondents want everything at the lowest price, so where costs are known the aim is profit."""
+    return "profit" if has_tasks_alone and has_costs else "share"
+
+
 @dataclass(frozen=True)
 class SplitRule:
     """A declared split: a segment of designs, or those launched from a period on."""

@@ -64,6 +64,19 @@ class Table:
         return Table(kept, {each.name: self.columns[each.name][rows] for each in kept}, len(rows))
 
 
+def with_blanks(table: Table, attributes: Iterable[Attribute]) -> Table:
+    """Return a table of these attributes. One that the table lacks, or has as another kind, is missing throughout."""
+    own = {each.name: each for each in table.attributes}
+    kept, columns = [], {}
+    for each in attributes:
+        is_real, theirs = each.kind == "real", own.get(each.name)
+        is_there = theirs is not None and (theirs.kind == "real") == is_real
+        kept.append(theirs if theirs and is_there else each)
+        blank = np.full(table.rows, np.nan if is_real else MISSING_CODE)
+        columns[each.name] = table.columns[each.name] if is_there else blank
+    return Table(tuple(kept), columns, table.rows)
+
+
 def thinned(rows: np.ndarray, most: int) -> np.ndarray:
     """Return at most this many of `rows`, drawn at random and left in order."""
     if len(rows) <= most:

@@ -63,6 +63,11 @@ class Tasks:
         """Each task's first offer [T]."""
         return self.sizes.cumsum() - self.sizes
 
+    @property
+    def places(self) -> np.ndarray:
+        """Each offer's place in its task [M]."""
+        return np.arange(len(self.task)) - self.starts[self.task]
+
     @cached_property
     def counts(self) -> np.ndarray:
         """How many tasks each buyer has."""

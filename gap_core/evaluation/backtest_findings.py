@@ -7,6 +7,7 @@ from typing import Any
 from gap_core.evaluation import constants
 from gap_core.evaluation.findings import Finding, finding, launches_text, worst_tone
 from gap_core.evaluation.summary import figures_of, has_too_few, loses_to_guess
+from gap_core.evaluation.task_findings import of_held_out_tasks
 from gap_core.io.text import counted, listed
 
 Figures = Mapping[str, float]
@@ -134,6 +135,7 @@ def of_figures(figures: Figures, splits: int = 1) -> Iterator[Finding]:
         yield _coverage(figures["coverage"], designs)
     yield from _later_periods(figures)
     yield from _nearness(figures, splits)
+    yield from of_held_out_tasks(figures, splits)
 
 
 def _shares(figures: Figures, opening: str, splits: int = 1) -> Finding:

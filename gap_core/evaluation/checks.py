@@ -3,10 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from gap_core.data.tables import Table
+from gap_core.demand.tasks.constants import SETTLED_WITHIN
+from gap_core.encoding.designs import DesignEncoder
 from gap_core.evaluation.audit import oddness, separation
 from gap_core.evaluation.constants import AUDIT_QUANTILE, LEAST_SEPARATION
-from gap_core.evaluation.verdict import gain_over_popularity, needed_gain
+from gap_core.evaluation.findings import needed_gain
+from gap_core.evaluation.verdict import gain_over_popularity
 from gap_core.model.fitted_market import FittedMarket
 
 Check = dict[str, Any]
@@ -14,11 +19,16 @@ Check = dict[str, Any]
 
 def checks(fitted: FittedMarket, gaps: Table, metrics: Mapping[str, Any]) -> dict[str, Check]:
     leaked, density = metrics["data"]["split"]["leaked_rows"], metrics["feasibility"]
-    return {
+    found = {
         "no_leak_between_splits": _check(
             leaked, 0, leaked == 0, "Training rows that give away a held-out buyer, design or period."
         ),
         **(_of_buyers(metrics) if metrics["data"]["knows_buyers"] else {}),
+        **(_of_tasks(metrics["training"]) if fitted.roles.tasks else {}),
+    }
+    if fitted.rivals != "purchases":  # The rest compare with a real market's designs.
+        return found
+    return found | {
         "feasibility_beats_independent": _check(
             density["held_out_nll"],
             density["independent_nll"],
@@ -27,6 +37,22 @@ def checks(fitted: FittedMarket, gaps: Table, metrics: Mapping[str, Any]) -> dic
         ),
         "gaps_are_feasible": gaps_are_feasible(fitted, gaps),
         "gaps_are_distinct": gaps_are_distinct(fitted, gaps),
+    }
+
+
+def _of_tasks(training: Mapping[str, Any]) -> dict[str, Check]:
+    change, tolerance = training["last_change"], 10 * SETTLED_WITHIN
+    gain, needed = training["gain_over_chance"], needed_gain(training["gain_over_chance_error"])
+    return {
+        "fit_converged": _check(
+            change,
+            tolerance,
+            change <= tolerance,
+            "What the last rounds moved the log-loss by, in nats. If it is high, raise or remove [model] epochs.",
+        ),
+        "beats_popularity": _check(
+            gain, needed, gain >= needed, "Log-loss gain over equal chances in unseen tasks, in nats."
+        ),
     }
 
 
@@ -51,7 +77,15 @@ def _of_buyers(metrics: Mapping[str, Any]) -> dict[str, Check]:
 
 
 def gaps_are_feasible(fitted: FittedMarket, gaps: Table) -> Check:
-    of_gaps, of_designs = oddness(fitted.model.encoders.designs, fitted.designs, gaps)
+    # No design can say how odd a trait is that only a survey has.
+    untried = fitted.model.figures.get("untried", ())
+    encoder, kept = (
+        fitted.model.encoders.designs,
+        [each for each in gaps.attributes if each.name not in untried],
+    )
+    if untried:
+        encoder = DesignEncoder.fit(fitted.designs.take(np.arange(fitted.designs.rows), kept))
+    of_gaps, of_designs = oddness(encoder, fitted.designs, gaps)
     limit = float(of_designs.quantile(AUDIT_QUANTILE))
     fails = (of_gaps > limit).tolist()
     return _check(

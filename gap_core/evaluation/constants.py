@@ -50,3 +50,6 @@ AUDIT_QUANTILE = 0.99
 LEAST_SEPARATION = 0.5
 # That usual distance is a median, so it is taken over at most this many designs.
 AUDIT_NEIGHBOURS = 500
+
+# In log odds. A part-worth whose 80% interval reaches further than this is too unsure to read alone.
+UNSURE_PART_WORTH = 1.0

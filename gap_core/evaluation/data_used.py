@@ -7,13 +7,14 @@ import numpy as np
 from gap_core.data.market import Market
 from gap_core.data.splits import Split
 from gap_core.data.tables import Table
+from gap_core.evaluation.tasks import tasks_used
 from gap_core.ingest.launches import launch_periods
 from gap_core.ingest.periods import show_period
 
 
 def knows_buyers(market: Market) -> bool:
-    """Return whether who bought what can be tested. Plain totals say only how much was bought."""
-    return market.describes_buyers or not market.history
+    """Return whether who bought what is tested. Plain totals cannot show it, and tasks have tests of their own."""
+    return not market.tasks and (market.describes_buyers or not market.history)
 
 
 def data_used(market: Market, split: Split) -> dict[str, Any]:
@@ -34,6 +35,8 @@ def data_used(market: Market, split: Split) -> dict[str, Any]:
         "quantity": market.roles.quantity,
         "knows_buyers": knows_buyers(market),
         "history": history_used(market),
+        "tasks": tasks_used(market),
+        "cost": market.roles.cost,
         "buyer_attributes": kinds(market.buyers),
         "design_attributes": kinds(market.designs),
         "notes": list(market.notes),

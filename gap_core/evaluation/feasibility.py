@@ -12,6 +12,8 @@ from gap_core.feasibility.scores import FeasibilityScores
 from gap_core.model.gap_model import GapModel
 from gap_core.networks.repeatability import repeatable
 
+_FIGURES = ("gamma_1", "existing_nll", "held_out_nll", "independent_nll", "held_out_feasible", "auc")
+
 
 def unseen_designs(model: GapModel, split: Split) -> np.ndarray:
     """Return the held-out designs that had no part in the fit."""
@@ -28,9 +30,12 @@ def measure_feasibility(model: GapModel, market: Market, split: Split) -> Feasib
     Where none is held out, the held-out figures are those of the fit's own inner hold-out.
     """
     market = restated(market, split)
-    designs, unseen, vae = model.encode(market.designs), unseen_designs(model, split), model.feasibility.vae
+    designs, unseen = model.encode(market.designs), unseen_designs(model, split)
     with repeatable(model.device):
         nll, feasible = (each.cpu().numpy() for each in model.feasibility.judge(designs))
+        if not len(market.choices):  # A survey's designs were drawn by lot, so there is no density to learn.
+            return FeasibilityScores(dict.fromkeys(_FIGURES) | {"gamma_1": 0.0}, nll, feasible)
+        vae = model.generative.vae
         figures: dict[str, float | None] = {
             "gamma_1": float(model.feasibility.threshold),
             "existing_nll": float(vae.nll(model.designs).mean()),

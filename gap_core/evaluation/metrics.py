@@ -13,6 +13,7 @@ from gap_core.evaluation.constants import SCORING_BUYERS
 from gap_core.evaluation.data_used import knows_buyers
 from gap_core.evaluation.entrants import entrant_choices, share_backtest
 from gap_core.evaluation.history import history_backtest
+from gap_core.evaluation.tasks import task_backtest
 from gap_core.feasibility.scores import FeasibilityScores
 from gap_core.ingest.periods import show_period
 from gap_core.model.fitted_market import FittedMarket
@@ -23,11 +24,13 @@ _HISTOGRAM_BINS = 30
 
 def backtest(fitted: FittedMarket, market: Market, split: Split, concepts: Concepts) -> dict[str, Any] | None:
     """Return every part of the backtest, or None where nothing is held out. A part that does not apply is None."""
-    if not split.design_side.any() and split.launched_from is None:
+    if not split.design_side.any() and split.launched_from is None and split.training_tasks.all():
         return None
-    parts = dict.fromkeys(["choice", "shares", "later_periods", "entrants", "nearness"]) | share_parts(
-        fitted, market, split
-    )
+    parts = dict.fromkeys(["choice", "shares", "later_periods", "entrants", "nearness", "tasks"])
+    parts |= {"tasks": task_backtest(fitted, market, split)} if market.tasks else {}
+    if not len(market.choices):
+        return parts
+    parts |= share_parts(fitted, market, split)
     if is_launch_split(split.name):  # It asks one question, and a backfill asks it many times.
         return parts
     # Imported here: scikit-learn takes a second to load, and the split `all` has no use for it.
@@ -74,13 +77,32 @@ def paper_tables(
             "held_out": entrants and {name: entrants[name] for name in ("top_1", "top_5", "chance_top_1")},
         }
         if knows_buyers(market)
-        else None,
+        else _table_1_of_tasks(training, tested),
         "table_2": {
             name: feasibility.figures[name] for name in ("existing_nll", "held_out_nll", "independent_nll")
-        },
+        }
+        if len(market.choices)
+        else None,
         "table_3": nearness and nearness["table_3"],
         "figure_2": {"edges": edges.tolist()}
         | {name: np.histogram(values, edges)[0].tolist() for name, values in rho_squared.items()},
+    }
+
+
+def _table_1_of_tasks(training: Mapping[str, Any], tested: Mapping[str, Any]) -> dict[str, Any] | None:
+    """A task has too few alternatives for a top five."""
+    if "validation_tasks" not in training:
+        return None
+    figures = {name: training[name] for name in ("top_1", "chance_top_1")}
+    if known := tested.get("tasks") and tested["tasks"]["known_people"]:
+        figures = {
+            "top_1": known["models"]["model"]["top_1"],
+            "chance_top_1": known["models"]["chance"]["top_1"],
+        }
+    return {
+        "buyers": "test" if known else "validation",
+        "existing": figures | {"top_5": None},
+        "held_out": None,
     }
 
 

@@ -59,12 +59,24 @@ _OVER_TIME = {
     "later_error": ("Error in later periods' shares", "backtest.later_periods.error"),
     "later_plain_error": ("The same, from earlier average shares", "backtest.later_periods.plain_error"),
 }
+# Those of a market with tasks.
+_OF_TASKS = {
+    f"{who}_{name}": (f"{label}, {words}", f"backtest.tasks.{who}.models.{path}")
+    for who, words in (("known_people", "known people's last tasks"), ("new_people", "new people"))
+    for name, label, path in (
+        ("log_loss", "Log-loss", "model.log_loss"),
+        ("top_1", "Picks foretold", "model.top_1"),
+        ("gain", "Log-loss gain over a plain logit", "plain_logit.gain"),
+        ("gain_error", "Standard error of that gain", "plain_logit.gain_error"),
+    )
+}
+_ALL = FIGURES | _OVER_TIME | _OF_TASKS
 
 
 def figures_of(metrics: Mapping[str, Any]) -> dict[str, float]:
     """Return those of the headline figures that a study has."""
     found = {}
-    for name, (_, path) in (FIGURES | _OVER_TIME).items():
+    for name, (_, path) in _ALL.items():
         node: Any = metrics
         for key in path.split("."):
             node = node.get(key) if node else None
@@ -94,7 +106,7 @@ def summarize_splits(
     rules = rules or {}
     pooled = sorted(name for name in metrics_by_split if random_seed(name) is not None)
     measured, figures = {name: figures_of(metrics_by_split[name]) for name in pooled}, {}
-    for name, (label, _) in (FIGURES | _OVER_TIME).items():
+    for name, (label, _) in _ALL.items():
         if values := [each[name] for each in measured.values() if name in each]:
             spread = stdev(values) if len(values) > 1 else None
             figures[name] = {"label": label, "mean": fmean(values), "sd": spread, "n": len(values)}

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from gap_core.evaluation import backtest_findings, constants
-from gap_core.evaluation.findings import Finding, finding, worst_tone
+from gap_core.evaluation import backtest_findings
+from gap_core.evaluation.findings import Finding, finding, needed_gain, worst_tone
 from gap_core.evaluation.market_findings import of_market
 from gap_core.evaluation.summary import figures_of, summarize_splits
+from gap_core.evaluation.task_findings import of_tasks
 from gap_core.io.text import counted
 from gap_core.planning.prose import share_text
 
@@ -19,11 +20,6 @@ _NOT_ENOUGH = (
 )
 
 
-def needed_gain(error: float) -> float:
-    """Return the least gain in log-loss that is neither noise nor trivial."""
-    return max(constants.LEAST_GAIN, 2 * error)
-
-
 def gain_over_popularity(metrics: Metrics) -> Mapping[str, float]:
     """Return the gain on the test buyers, or on the validation buyers where the split has no others."""
     choice = (metrics["backtest"] or {}).get("choice")
@@ -34,7 +30,10 @@ def verdict(metrics: Metrics) -> list[Finding]:
     """Return the headline, and then how far to trust it. The headline is never good beside a failure."""
     headline = _gaps(metrics)
     trust = [_signal(metrics), *_baselines(metrics)] if metrics["data"]["knows_buyers"] else []
-    trust += [*_backtests(metrics), *of_market(metrics)]
+    if metrics["data"]["tasks"]:
+        trust += [*of_tasks(metrics), *_backtests(metrics)]
+    else:
+        trust += [*_backtests(metrics), *of_market(metrics)]
     if worst_tone(trust) == "bad" or not all(check["passed"] for check in metrics["checks"].values()):
         headline["tone"] = "warn"
     return [headline, *trust]
@@ -47,6 +46,13 @@ def _gaps(metrics: Metrics) -> Finding:
             "warn", "The search found no gap in this market.", sound, metrics["search"]["why_none"]
         )
     first, claimed = gaps[0], [gap["rank"] for gap in gaps if gap["beats_ordinary"]]
+    if (metrics["data"]["tasks"] or {}).get("rivals") == "shown":
+        return finding(
+            "warn",
+            f"The best concept is this: {first['summary']}.",
+            _forecast(first),
+            "Whether it is a gap depends on what is on sale today: name that table as `designs` in the market file.",
+        )
     if first.get("lift") is None:
         ordinary = "an ordinary new entrant"
     else:
@@ -114,7 +120,7 @@ def _baselines(metrics: Metrics) -> Iterator[Finding]:
 def _backtests(metrics: Metrics) -> Iterator[Finding]:
     if backtest := metrics["backtest"]:
         yield from backtest_findings.of_figures(figures_of(metrics))
-        if backtest["shares"].get("launches") == 0:
+        if (backtest["shares"] or {}).get("launches") == 0:
             yield backtest_findings.NO_LAUNCH
     else:
         summary = metrics["across_splits"] or summarize_splits({})

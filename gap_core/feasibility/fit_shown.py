@@ -1,6 +1,7 @@
 """Reads a survey's rules off the offers that it showed."""
 
 import math
+from itertools import pairwise
 
 import torch
 from torch import Tensor
@@ -36,7 +37,7 @@ def levels_in(encoder: DesignEncoder, layout: DesignLayout) -> Levels:
     for index, each in enumerate(encoder.reals):
         values = each.normalize(torch.tensor(each.allowed, dtype=torch.float64).numpy())
         ends = [-math.inf, *(values[1:] + values[:-1]) / 2, math.inf] if len(values) else []
-        real, edges = real + [index] * len(values), edges + list(zip(ends, ends[1:], strict=False))
+        real, edges = real + [index] * len(values), edges + list(pairwise(ends))
     return Levels(
         layout,
         layout.owner.new_tensor(real),

@@ -3,12 +3,13 @@
 import math
 from typing import Any
 
+import numpy as np
 import torch
 
 from gap_core.config.settings import ModelSettings
 from gap_core.data.market import Market
 from gap_core.data.splits import Split
-from gap_core.demand.tasks.constants import STATISTICS_OFFERS
+from gap_core.demand.tasks.constants import FEW_LEVELS, STATISTICS_OFFERS, TOLD_QUANTILES
 from gap_core.demand.tasks.fitting import TaskDemandFit
 from gap_core.encoding import Encoders
 from gap_core.errors import InputError
@@ -30,12 +31,46 @@ def fit_to_tasks(
     fit = TaskDemandFit(market, split, encoders, settings, device)
     demand, figures = fit.run()
     feasibility, of_designs = _feasibility(fit)
-    figures = {"device": str(device), "rows": len(fit.people_fit.tasks)} | figures | of_designs
+    figures = {"device": str(device), "rows": len(fit.people_fit.tasks)} | figures | of_designs | _levels(fit)
     model = GapModel(encoders, settings, fit.designs, demand, None, feasibility, Thresholds(0, 0), figures)
     # Scoring a concept on everyone is cheap here, so screening only spares the hopeless ones.
     gamma_2 = math.log(max(FittedMarket.of(model, market, split).ordinary_share, 1e-30))
     model.thresholds = Thresholds(gamma_2, gamma_2 - 1)
     return model
+
+
+def _levels(fit: TaskDemandFit) -> dict[str, Any]:
+    """Say which levels were shown, which attributes have one that no design has, and which designs' were not shown."""
+    table, encoder, shown = fit.people_fit.tasks.shown, fit.encoders.designs, {}
+    for each in table.attributes:
+        values = table.columns[each.name]
+        if each.kind == "real":
+            shown[each.name] = _telling_values(values[~np.isnan(values)])
+        else:
+            shown[each.name] = [each.levels[code] for code in np.unique(values[values >= 0])]
+    is_untried, designs = fit.untried(fit.people_fit.offers.designs).any(0).tolist(), fit.market.designs
+    unshown = [
+        f"{each.name} {each.levels[code]}"
+        for each in designs.attributes
+        if each.kind != "real" and not len(fit.market.choices)
+        for code in np.unique(designs.columns[each.name])
+        if code >= 0 and each.levels[code] not in shown[each.name]
+    ]
+    return {
+        "shown": {name: levels for name, levels in shown.items() if len(levels) > 1},
+        "untried": [each.name for each, is_new in zip(encoder.attributes, is_untried, strict=True) if is_new],
+        "unshown": unshown,
+    }
+
+
+def _telling_values(values: np.ndarray) -> list[float]:
+    distinct = np.unique(values)
+    if (
+        len(distinct) > FEW_LEVELS
+        and len(usual := np.unique(np.quantile(values, TOLD_QUANTILES, method="nearest"))) > 1
+    ):
+        return usual.tolist()
+    return (distinct if len(distinct) <= FEW_LEVELS else distinct[[0, -1]]).tolist()
 
 
 def _feasibility(fit: TaskDemandFit) -> tuple[FeasibilityModel, dict[str, Any]]:

@@ -74,3 +74,24 @@ WORTH_LEVELS = 12
 MOSTLY_BUILDABLE = 0.5
 # Newton's method needs few steps, since a log share is nearly straight in the log price.
 WORTH_STEPS = 4
+
+# --- Taste segments
+
+# Another segment must explain this much more of how people differ, and leave none with less than this part of them.
+SEGMENT_GAIN, LEAST_SEGMENT_SHARE, MOST_SEGMENTS = 0.05, 0.08, 5
+# Segments are the best of so many runs of k-means, on so many people, and each is told of by so many levels.
+SEGMENT_STARTS, SEGMENTED_PEOPLE, SEGMENT_TRAITS = 8, 3000, 3
+
+# --- Surveys
+
+# A respondent can weigh about this many attributes.
+MOST_SURVEYED = 12
+# Beside each gap's closest rivals stand so many designs drawn by sales, so that every kind of buyer finds their own.
+RIVALS_OF_A_GAP, SURVEY_RIVALS = 3, 60
+# Each of those has so many versions, in which each attribute is another design's with this chance.
+SURVEY_VERSIONS, SURVEY_CHANGE = 40, 0.35
+# Of a design's own price. Any wider, and respondents would take it for another class of product.
+SURVEY_PRICES = (0.8, 0.9, 1.0, 1.1, 1.2)
+# So many different questionnaires are dealt out in turn. Each alternative in them is the best of so many, as judged
+# by so many buyers.
+QUESTIONNAIRES, SURVEY_SWAPS, SURVEY_BUYERS = 100, 16, 128

@@ -51,7 +51,7 @@ def _earnings(
     volumes = Outcomes.of(entries.volume, volume * (ends / volume) ** (of_appeal.abs() / INTERVAL_Z))
     margins = Outcomes.of(prices - cost, prices[:, None] - cost[:, None] * (spread[:, None] * of_cost).exp())
     columns |= (volumes * margins * scale.purchases).columns(scale.name("profit"))
-    if fitted.roles.brand:
+    if fitted.roles.brand and fitted.rivals != "shown":
         lost = _own_losses(fitted, costs, designs, valued)[:, None] / volume
         net = volumes * (margins - Outcomes.of(lost[:, 0], lost))
         columns |= (net * scale.purchases).columns(scale.name("net_profit"))

@@ -54,6 +54,10 @@ def sold_by(fitted: FittedMarket, brand: str) -> tuple[str, np.ndarray]:
         raise InputError(
             "A brand is named, but the market has none. Name its column as `brand` in the market file."
         )
+    if fitted.rivals == "shown":
+        raise InputError(
+            "A brand's designs are unknown here. Name today's market as `designs` in the market file."
+        )
     attribute = fitted.designs.attribute(column)
     code = int(parse_value(attribute, brand))
     if not len(places := np.flatnonzero((fitted.designs.columns[column] == code) & sold(fitted))):

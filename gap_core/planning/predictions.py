@@ -13,6 +13,7 @@ from gap_core.errors import InputError
 from gap_core.ingest.conform import Conformed
 from gap_core.ingest.periods import show_period
 from gap_core.model.fitted_market import FittedMarket
+from gap_core.planning.task_predictions import design_probabilities
 
 _log = logging.getLogger(__name__)
 
@@ -28,6 +29,8 @@ def choice_probabilities(fitted: FittedMarket, buyers: Conformed, added: Table |
             f"The buyers have no '{fitted.roles.period}', so every design is on offer to each of them."
         )
     _refuse_stranded(fitted, periods, offered.sum(1)[choice_set] == 0)
+    if fitted.roles.tasks:
+        return design_probabilities(fitted, buyers.table, offered[choice_set], added)
     return _probabilities(fitted, buyers.table, choice_set, offered, added)
 
 

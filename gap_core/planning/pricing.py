@@ -134,7 +134,8 @@ class _Firm:
                 )
 
         is_sibling = [
-            brand is not None and each == brand for each in brands_of(fitted.designs, fitted.roles.brand)
+            fitted.rivals != "shown" and brand is not None and each == brand
+            for each in brands_of(fitted.designs, fitted.roles.brand)
         ]
         places, is_priced = (
             np.union1d(np.flatnonzero(is_sibling & sold(fitted)), chosen),

@@ -8,7 +8,7 @@ from datetime import date
 import numpy as np
 import pyarrow as pa
 
-from gap_core.config.settings import SearchSettings, Value
+from gap_core.config.settings import SearchSettings, Value, usual_objective
 from gap_core.data.restating import whole_number_scale
 from gap_core.data.tables import Attribute
 from gap_core.errors import InputError
@@ -30,6 +30,10 @@ _log = logging.getLogger(__name__)
 Segment = Mapping[str, Value | list[Value]]
 Period = float | date | str | None
 Region = str | int | None
+
+
+def usual_search(fitted: FittedMarket) -> SearchSettings:
+    return SearchSettings(objective=usual_objective(fitted.rivals != "purchases", fitted.costs is not None))
 
 
 def search_gaps(fitted: FittedMarket, settings: SearchSettings) -> Concepts:
@@ -123,6 +127,10 @@ def _constraints(fitted: FittedMarket, settings: SearchSettings) -> Constraints:
     if settings.objective == "revenue" and roles.price is None:
         raise InputError(
             "The objective 'revenue' needs a price. Name its column as `price` in the market file."
+        )
+    if settings.objective == "brand_gain" and fitted.rivals == "shown":
+        raise InputError(
+            "The objective 'brand_gain' needs today's market. Name it as `designs` in the market file."
         )
     if settings.objective == "profit":
         required_costs(fitted, "The objective 'profit'")

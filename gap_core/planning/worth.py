@@ -1,7 +1,7 @@
 """Willingness to pay: the rise in price that would leave a design's share as it was, once an attribute changes."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -24,14 +24,16 @@ from gap_core.model.fitted_market import FittedMarket
 from gap_core.planning import constants
 from gap_core.planning.cautions import effect_note
 from gap_core.planning.intervals import Outcomes, normal_draws
+from gap_core.planning.part_worths import shown_levels
 from gap_core.planning.portfolio import sold
-from gap_core.planning.price_effect import PriceEffect, price_band
+from gap_core.planning.price_effect import PriceEffect, band_about, price_band
 from gap_core.planning.prose import spelled
 from gap_core.planning.reasons import leverage, main_attributes
 
 _log = logging.getLogger(__name__)
 
 MORE, LESS, UNCLEAR, TOO_FAR = "worth more", "worth less", "cannot tell", "beyond the data"
+_ASKER = "Willingness to pay"
 _SCHEMA = {
     "attribute": pl.String,
     "change": pl.String,
@@ -49,36 +51,42 @@ class _Change(NamedTuple):
     designs: np.ndarray  # the places of those that are changed; one may be there several times
     values: dict[str, np.ndarray]  # what each then has
     signs: np.ndarray  # -1 where the change is made backwards, to stay within the market's range
+    before: dict[str, np.ndarray] | None = None  # what each has first, where that is not what it has today
 
 
 def willingness_to_pay(fitted: FittedMarket, steps: Mapping[str, Value]) -> pl.DataFrame:
     """Return a row for each number's step, and for each level against its category's reference."""
-    valuer, attributes = (
-        _Valuer(fitted, PriceEffect.of(fitted, "Willingness to pay")),
-        fitted.designs.attributes,
-    )
+    table = worth_table(fitted, steps, [each.name for each in fitted.designs.attributes], _log.warning)
+    _log.warning(effect_note(fitted, PriceEffect.of(fitted, _ASKER)))
+    return table
+
+
+def worth_table(
+    fitted: FittedMarket,
+    steps: Mapping[str, Value],
+    shown: Collection[str],
+    note: Callable[[str], None] = _log.debug,
+) -> pl.DataFrame:
+    valuer = (_TaskValuer if fitted.roles.tasks else _Valuer)(fitted, PriceEffect.of(fitted, _ASKER))
+    attributes = fitted.designs.attributes
     given = {
         (each := find_attribute(attributes, name)).name: parse_value(each, step)
         for name, step in steps.items()
     }
     if fitted.roles.price in given:
         raise InputError(f"'{fitted.roles.price}' is what worth is measured in, so it takes no step.")
-    shown = [each.name for each in attributes]
     if len(shown) > constants.SHOWN_ATTRIBUTES:
         typical = fitted.model.designs[valuer.drawn(np.ones(fitted.designs.rows, bool))]
         shown = main_attributes(fitted, leverage(fitted, typical), constants.SHOWN_ATTRIBUTES)
-        _log.warning(
-            f"Only the {len(shown)} attributes that matter most are valued, and any that is given a step."
-        )
+        note(f"Only the {len(shown)} attributes that matter most are valued, and any that is given a step.")
     if tied := [name for name in valuer.with_the_brand if name in (*shown, *given)]:
-        _log.warning(f"What comes with the brand is valued as part of it: {listed(tied)}.")
+        note(f"What comes with the brand is valued as part of it: {listed(tied)}.")
     rows = [
         valuer.row(change)
         for each in attributes
         if each.name in (*shown, *given) and each.name not in (fitted.roles.price, *tied)
         for change in valuer.changes(each, given.get(each.name))
     ]
-    _log.warning(effect_note(fitted, valuer.effect))
     return pl.DataFrame(rows, _SCHEMA, orient="row")
 
 
@@ -137,13 +145,16 @@ class _Valuer:
             self.fitted.designs.take(change.designs),
             torch.as_tensor(change.designs, device=model.device),
         )
-        vectors = model.encode(replace(table, columns={**table.columns, **change.values}))
-        old, new = (model.demand.value_edits(places, each) for each in (model.encode(table), vectors))
-        premiums, slopes = self._break_even(places, old, new)
+        listed, first, vectors = (
+            model.encode(replace(table, columns={**table.columns, **values}))
+            for values in ({}, change.before or {}, change.values)
+        )
+        today, old, new = (model.demand.value_edits(places, each) for each in (listed, first, vectors))
+        premiums, slopes = self._break_even(places, today, old, new)
 
         # At an unchanged price, the premium falls by what the market charges for the change.
         charged = (old.price_premiums - new.price_premiums).double()
-        by_appeal = new.spread**2 - old.spread**2 - (charged * effect.slopes.spread) ** 2
+        by_appeal = self._change_variance(places, vectors, old, new) - (charged * effect.slopes.spread) ** 2
         # Buyers are taken to value that charge in part, so an error in it carries over.
         by_charge = implied.ridge.variance(implied.features(vectors) - implied.existing[places])
         steeper = effect.slopes.own[places] - effect.slopes.between
@@ -160,17 +171,26 @@ class _Valuer:
         draws = charged[:, None] - beyond / (slopes[:, None] + errors).clamp(max=-1e-3)
 
         def money(premium_changes: Tensor) -> Tensor:
-            return (signs * effect.price_change(premium_changes.clamp(-3, 3), prices)).mean(0, keepdim=True)
+            return self._typical(signs * effect.price_change(premium_changes.clamp(-3, 3), prices))
 
         worth = Outcomes.of(money(premiums[:, None])[0], money(draws))
         value, low, high = (float(each[0]) for each in (worth.values, *worth.interval()))
         reading = MORE if low > 0 else LESS if high < 0 else UNCLEAR
-        is_large = abs(value) > price_band(self.fitted) * float(prices.mean())
-        if reading != UNCLEAR and (is_large or not self._is_buildable(model.encode(table), vectors)):
+        is_large = abs(value) > self._most_supported(float(prices.mean()))
+        if reading != UNCLEAR and (is_large or not self._is_buildable(first, vectors)):
             reading = TOO_FAR
         # A charge of nothing is computed only to within rounding.
         charge = round(float(money(charged[:, None])), 4 - int(prices.mean().log10())) + 0.0
         return [change.attribute, change.words, value, low, high, reading, charge]
+
+    def _change_variance(self, places: Tensor, designs: Tensor, old: Valuations, new: Valuations) -> Tensor:
+        return new.spread**2 - old.spread**2
+
+    def _typical(self, of_designs: Tensor) -> Tensor:
+        return of_designs.mean(0, keepdim=True)
+
+    def _most_supported(self, price: float) -> float:
+        return price_band(self.fitted) * price
 
     def _is_buildable(self, old: Tensor, new: Tensor) -> bool:
         """Whether the designs can mostly have this change alone, at whatever price then fits."""
@@ -180,15 +200,17 @@ class _Valuer:
         )
         return after >= constants.MOSTLY_BUILDABLE * before
 
-    def _break_even(self, places: Tensor, old: Valuations, new: Valuations) -> tuple[Tensor, Tensor]:
+    def _break_even(
+        self, places: Tensor, today: Valuations, old: Valuations, new: Valuations
+    ) -> tuple[Tensor, Tensor]:
         """Return the rise in premium at which each `new` design sells as the `old` did, and its buyers' mean slope."""
         simulator, population = self._simulator, self._simulator.population
         chances = self._chances[:, places]
-        before, after = (
+        now, before, after = (
             population.with_hidden_(population.tastes.factor @ each.factor.T, slice(None), each)
-            for each in (old, new)
+            for each in (today, old, new)
         )
-        logits = chances.logit() + (after - before)
+        logits, chances = chances.logit() + (after - now), (chances.logit() + (before - now)).sigmoid()
         slopes = (
             population.tastes.price_slopes[:, None]
             + self.effect.slopes.own[places]
@@ -219,6 +241,46 @@ class _Valuer:
         """[D]: the shares of the designs that are on sale and have a price."""
         usable = sold(self.fitted) & (self._implied.prices > 0).cpu().numpy()
         return self.fitted.simulator.current_shares.cpu().numpy() * usable
+
+
+class _TaskValuer(_Valuer):
+    """Tasks have valued every level that they showed, whether or not a design on sale has it."""
+
+    def changes(self, attribute: Attribute, given: float | None) -> Iterator[_Change]:
+        name = attribute.name
+        levels = shown_levels(self.fitted, name) if name in self.fitted.model.figures["shown"] else None
+        has_steps = attribute.kind == "real" and (
+            given is not None or not self.fitted.model.encoders.designs.real(name).allowed
+        )
+        if levels is None or has_steps:
+            yield from super().changes(attribute, given)
+            return
+        values, designs = levels.columns[name], self.drawn(np.ones(self.fitted.designs.rows, bool))
+        if given is not None and given not in values:
+            raise InputError(f"No task showed the {name} '{attribute.levels[int(given)]}'. Give another.")
+        sales = [self._sales[self.fitted.designs.columns[name] == each].sum() for each in values]
+        reference = int(np.argmax(sales if given is None else values == given))
+        reference = reference if given is not None or attribute.kind == "categorical" else 0
+        for row in (each for each in range(levels.rows) if each != reference and len(designs)):
+            words = f"{spelled(levels.label(name, row))}, not {spelled(levels.label(name, reference))}"
+            after, before = ({name: np.full(len(designs), values[each])} for each in (row, reference))
+            yield _Change(name, words, designs, after, np.ones(len(designs)), before)
+
+    def row(self, change: _Change) -> list[Any]:
+        """Nothing here says what the market charges."""
+        return [*super().row(change)[:-1], None]
+
+    def _change_variance(self, places: Tensor, designs: Tensor, old: Valuations, new: Valuations) -> Tensor:
+        assert self.fitted.model.part_worths is not None
+        return self.fitted.model.part_worths.valuer.change_variance(designs, new, old, places)
+
+    def _typical(self, of_designs: Tensor) -> Tensor:
+        """A dear design's buyers may hardly mind price, and what they would pay is then too large to average."""
+        return of_designs.quantile(0.5, 0, keepdim=True)
+
+    def _most_supported(self, price: float) -> float:
+        low, high = band_about(self.fitted, np.array([price]))[0]
+        return float(high - low)
 
 
 def _round_step(values: np.ndarray, decimals: int) -> float:

@@ -138,7 +138,8 @@ def _metrics(old: Record) -> Record:
         "search": {"why_none": None} | old["search"],
         "data": old["data"]
         | {"split": old["data"]["split"] | {"second_choices": 0, "tasks": None}}
-        | {"quantity": None, "knows_buyers": True, "history": None, "tasks": None, "outside_share": 0.0},
+        | {"quantity": None, "knows_buyers": True, "history": None, "outside_share": 0.0}
+        | dict.fromkeys(["tasks", "cost"]),
         "tastes": None,
         "backtest": old["backtest"] and _backtest(old["backtest"]),
         "gaps": [dict.fromkeys(["lift", "lift_low", "lift_high"]) | gap for gap in old["gaps"]],
@@ -148,7 +149,7 @@ def _metrics(old: Record) -> Record:
 
 def _backtest(old: Record) -> Record:
     counts = {"distinct_designs": old["shares"]["count"], "offers": None, "launches": None}
-    return old | {"shares": old["shares"] | counts, "later_periods": None}
+    return old | {"shares": old["shares"] | counts, "later_periods": None, "tasks": None}
 
 
 def _summary(old: Record) -> Record:

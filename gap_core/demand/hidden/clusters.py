@@ -4,12 +4,9 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from gap_core.demand.hidden import constants
-from gap_core.encoding.geometry import squared_distances
-
-_K_MEANS_ROUNDS = 10
+from gap_core.encoding.geometry import k_means, squared_distances
 
 
 class Clusters(NamedTuple):
@@ -22,7 +19,7 @@ class Clusters(NamedTuple):
 def first_clusters(places: Tensor, scale: Tensor, shares: Tensor, with_vacant: bool) -> Clusters:
     """Draw them on the CPU, so that a seed gives every device the same ones. `scale` makes distances comparable."""
     device, (places, scale, shares) = places.device, (each.cpu() for each in (places, scale, shares))
-    member = _k_means(places * scale, min(constants.SERVED_CLUSTERS, max(2, len(places) // 3)))
+    member = k_means(places * scale, min(constants.SERVED_CLUSTERS, max(2, len(places) // 3)))
     centres = member.T @ places / member.sum(0)[:, None]
     sizes, drawn_from = (
         (shares @ member + constants.EVEN_SIZES / len(centres)) / (1 + constants.EVEN_SIZES),
@@ -39,21 +36,6 @@ def first_clusters(places: Tensor, scale: Tensor, shares: Tensor, with_vacant: b
     half = residuals[torch.multinomial(drawn_from, constants.CLUSTER_DRAWS // 2, replacement=True)]
     parts = centres, constants.FIRST_SCATTER * torch.cat([half, -half], 1), sizes.log(), spreads
     return Clusters(*(each.to(device) for each in parts))
-
-
-def _k_means(points: Tensor, count: int) -> Tensor:
-    """Return each point's cluster, one-hot [D, count]. Fitting needs only torch, so scikit-learn's is out of reach."""
-    centres = points[torch.randint(len(points), (1,))]
-    for _ in range(count - 1):
-        chances = squared_distances(points, centres).amin(1) + 1e-9
-        centres = torch.cat([centres, points[torch.multinomial(chances, 1)]])
-    for _ in range(_K_MEANS_ROUNDS):
-        member = functional.one_hot(squared_distances(points, centres).argmin(1), count).float()
-        counts = member.sum(0)[:, None]
-        centres = torch.where(counts > 0, member.T @ points / counts.clamp(min=1), centres)
-    # Identical designs leave some clusters empty. Each of those shares the first design.
-    member[0] += counts[:, 0] == 0
-    return member / member.sum(1, keepdim=True)
 
 
 def _vacant(centres: Tensor, places: Tensor, scale: Tensor) -> Tensor:

@@ -8,13 +8,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from gap_core.data.tables import MISSING_CODE, Table
+from gap_core.data.tables import with_blanks
 from gap_core.data.tasks import Tasks
 from gap_core.demand.price_curve import PriceCurve
 from gap_core.demand.tasks.coding import Coding, bends_of, knots_of
 from gap_core.demand.tasks.constants import COLUMN_SPREAD, CORNER, LEAST_STEEPNESS
 from gap_core.encoding import Encoders
-from gap_core.encoding.designs import DesignEncoder
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class EncodedOffers:
         if encoders.conditions:
             conditions = encoders.conditions.encode(tasks.conditions)
         parts = (
-            encoders.designs.encode(in_full(tasks.shown, encoders.designs)),
+            encoders.designs.encode(with_blanks(tasks.shown, encoders.designs.attributes)),
             conditions,
             tasks.design.astype(int),
         )
@@ -37,15 +36,6 @@ class EncodedOffers:
 
     def take(self, rows: Tensor | slice) -> Self:
         return type(self)(self.designs[rows], self.conditions[rows], self.product[rows])
-
-
-def in_full(shown: Table, encoder: DesignEncoder) -> Table:
-    """Add, as missing, the attributes that a survey left out."""
-    absent = [each for each in encoder.attributes if each.name not in shown.columns]
-    blanks = {
-        each.name: np.full(shown.rows, np.nan if each.kind == "real" else MISSING_CODE) for each in absent
-    }
-    return Table((*shown.attributes, *absent), {**shown.columns, **blanks}, shown.rows)
 
 
 class Columns(nn.Module):

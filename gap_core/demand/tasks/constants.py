@@ -8,6 +8,8 @@ Those of the columns, the priors and the habits were chosen on the earlier tasks
 # A number with no more values than this has a knot at each, and each person their own shape. Any other has so many
 # knots, and one shape for all.
 FEW_LEVELS, KNOTS = 8, 5
+# Such a number's part-worths are told at these quantiles, so that an odd value does not make it seem important.
+TOLD_QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 # A column has about this spread, as a yes or no has. One that bends a number has less, so that it is held straighter.
 COLUMN_SPREAD, BEND_SPREAD = 0.5, 0.25
 # The work for each person is cubic in the tastes that differ between people. The rarest levels beyond these do not.

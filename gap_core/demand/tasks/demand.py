@@ -2,19 +2,24 @@
 
 from dataclasses import replace
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from gap_core.data.tables import with_blanks
+from gap_core.data.tasks import Tasks
 from gap_core.demand.buyer_inputs import BuyerInputs
 from gap_core.demand.history.scene import Scene
 from gap_core.demand.mixture import Mixture
 from gap_core.demand.protocol import PriceSlopes
-from gap_core.demand.tasks.columns import Columns
+from gap_core.demand.tasks.columns import Columns, EncodedOffers
 from gap_core.demand.tasks.constants import LEAST_SPREAD, WIDENING
+from gap_core.demand.tasks.effects import dense_inputs
 from gap_core.demand.tasks.people import People
 from gap_core.demand.tasks.valuer import PartWorthValuer
 from gap_core.demand.timeless import Timeless
 from gap_core.demand.utility import KeptValuations, Tastes, Valuations, likeness_at
+from gap_core.encoding import Encoders
 from gap_core.encoding.geometry import squared_distances
 from gap_core.networks.buffers import number_buffer
 
@@ -54,6 +59,14 @@ class PartWorthDemand(Timeless):
         strangers = self.people.strangers
         return as_tastes(
             self.people, strangers.shifts(buyers.dense) + strangers.draws.mean(0), float(self.scale)
+        )
+
+    def chances(self, tasks: Tasks, encoders: Encoders, knows: bool = True) -> np.ndarray:
+        """Return each alternative's probability, as `People.chances` does."""
+        device, buyers = self.people.signs.device, with_blanks(tasks.buyers, encoders.buyers.attributes)
+        columns = self.columns.of_offers(EncodedOffers.of(tasks, encoders, device))
+        return self.people.chances(
+            tasks, columns, dense_inputs(encoders.buyers.encode(buyers), device), knows
         )
 
     def existing(self) -> Valuations:

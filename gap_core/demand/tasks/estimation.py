@@ -62,7 +62,10 @@ class Estimation:
         self.mean, self.covariance = other.mean[: len(self.mean)].clone(), other.covariance
         self.effects.start_from(other.effects)
         is_new = other.weight[:, None] == 0
-        self.deviations, self.roots = torch.where(is_new, self.effects.expected(), other.deviations), other.roots.clone()
+        self.deviations, self.roots = (
+            torch.where(is_new, self.effects.expected(), other.deviations),
+            other.roots.clone(),
+        )
         for _ in range(constants.SETTLING_ROUNDS if self.weight @ is_new.float() else 0):
             self._round(learns=False)
 

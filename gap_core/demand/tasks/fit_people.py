@@ -124,9 +124,7 @@ class PeopleFit:
             (columns.of_offers(EncodedOffers.of(tested, self.encoders, self.device)) @ mean).cpu().numpy()
         )
         odds = np.zeros((len(tested), tested.sizes.max() + 1))
-        odds[tested.task, np.arange(len(utilities)) - tested.starts[tested.task]] = np.exp(
-            utilities, dtype=float
-        )
+        odds[tested.task, tested.places] = np.exp(utilities, dtype=float)
         odds[np.arange(len(tested)), tested.sizes] = tested.offers_nothing
         return TaskFit.of(tested, odds / odds.sum(1, keepdims=True))
 

@@ -14,7 +14,6 @@ from gap_core.feasibility.levels import levels_of
 from gap_core.feasibility.pairings import Pairings
 from gap_core.feasibility.stacks import Stacks
 from gap_core.networks.repeatability import seeded
-from gap_core.search.sampler import draw_concepts
 from gap_core.search.space import Constraints, DesignSpace
 from gap_core.simulator.lifelike import simulate_lifelike_market
 from tests.markets import fit, table, with_column
@@ -149,7 +148,9 @@ def lifelike():
 def safe_concepts(model, constraints):
     space, feasibility = DesignSpace(model, constraints), model.feasibility
     with seeded(0, model.device):
-        concepts, designs = space.realize(draw_concepts(space, 1000))
+        concepts, designs = space.realize(
+            space.model.feasibility.draw(1000, space.model.designs, space.confine)
+        )
     safe = feasibility.judge(designs).feasible & feasibility.is_safe(designs, space.fixed)
     return concepts.take(np.flatnonzero(safe))
 

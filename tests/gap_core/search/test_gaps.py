@@ -12,7 +12,7 @@ from gap_core.model.fitted_market import FittedMarket
 from gap_core.networks.repeatability import seeded
 from gap_core.search.gaps import find_gaps
 from gap_core.search.objectives import OBJECTIVES, Revenue
-from gap_core.search.sampler import draw_concepts, wanted
+from gap_core.search.sampler import wanted
 from gap_core.search.space import Constraints, DesignSpace
 from tests.markets import QUICK, fit, with_column
 
@@ -112,7 +112,7 @@ def test_an_order_that_every_design_keeps_is_kept(small_market):
         )
     )
     space = DesignSpace(model, Constraints())
-    concepts = space.realize(draw_concepts(space, 500))[0].columns
+    concepts = space.realize(space.model.feasibility.draw(500, space.model.designs, space.confine))[0].columns
     assert (concepts["length_cm"] <= concepts["longest_cm"]).all()
 
 
@@ -125,7 +125,7 @@ def test_algorithm_1_accepts_only_what_passes_both_thresholds(paper_market):
 def test_stopping_early_loses_almost_nothing_that_full_scoring_accepts(paper_market):
     model, simulator = paper_market.model, paper_market.simulator
     with seeded(0, model.device):
-        designs = draw_concepts(DesignSpace(model, Constraints()), 2000)
+        designs = model.feasibility.draw(2000, model.designs, DesignSpace(model, Constraints()).confine)
     expected = model.method.merit(simulator, model.demand.value(designs)) >= model.thresholds.gamma_2
     found = wanted(model, simulator, designs)
     assert not (found & ~expected).any()

@@ -1,0 +1,1 @@
+"""Writes the choice tasks that would test a study's gaps."""
