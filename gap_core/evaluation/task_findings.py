@@ -50,12 +50,11 @@ def _rivals(metrics: Metrics) -> Finding:
             "A share is what a concept would win of the purchases if it joined a typical task, and is no market share.",
         )
     if tasks["rivals"] == "purchases":
-        scale = metrics["training"]["scale"]
         return finding(
             "good",
             f"Concepts are judged against today's market of {designs}, whose shares are those of the purchases.",
-            f"The tasks give the price effect, who switches to what, and the worth of new traits, at {scale:.2f} times",
-            "their own scale. The market's size is taken as fixed.",
+            "The tasks give the price effect, who switches to what, and the worth of new traits.",
+            "The market's size is taken as fixed.",
         )
     if tasks["rivals"] == "panel":
         return finding(

@@ -73,7 +73,7 @@ class BuyerSample:
             np.broadcast_to(np.int32(0), count),
             False,
             None if market.roles.quantity and market.describes_buyers else sample.person.astype(np.int32),
-            as_tastes(demand.people, sample.part_worths, float(demand.scale)),
+            as_tastes(demand.people, sample.part_worths),
             None,
         )
 

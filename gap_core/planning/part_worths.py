@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from gap_core.data.tables import Table, with_blanks
 from gap_core.demand.constants import INTERVAL_Z
+from gap_core.demand.tasks.constants import WIDENING
 from gap_core.demand.tasks.demand import PartWorthDemand
 from gap_core.encoding.geometry import k_means, squared_distances
 from gap_core.errors import InputError
@@ -70,10 +71,10 @@ class PartWorths:
         """Return each attribute's importance and average part-worths, and the main segments."""
         drawn, draws = self.demand.people.respondents.sample()
         (levels, columns), draws = self._levels, self.demand.people.signed(draws)
-        worths, scale = draws @ columns.T, float(self.demand.scale)
+        worths = draws @ columns.T
         errors = (
             INTERVAL_Z
-            / scale
+            * WIDENING
             * (columns @ self.demand.valuer.covariance * columns).sum(1).clamp(min=0).sqrt()
         )
         means, spreads, importance = worths.mean(0), worths.std(0), self._importance(worths)
@@ -97,7 +98,7 @@ class PartWorths:
         if len(self._centres) == 1:
             return []
         tastes, facing = self.fitted.simulator.population.tastes, self._levels[0]
-        own = torch.column_stack([tastes.vectors, tastes.price_slopes]) / float(self.demand.scale)
+        own = torch.column_stack([tastes.vectors, tastes.price_slopes])
         nearest = squared_distances(own, self._centres).argmin(1)
         profiles = buyer_profiles(self.fitted, functional.one_hot(nearest, len(self._centres)) + 1e-9, most=3)
         segments = []

@@ -63,7 +63,7 @@ def design_probabilities(
     probabilities = np.empty((len(lineup), buyers.rows), np.float32)
     for block in blocks(buyers.rows, len(lineup) * PREDICTION_DRAWS // 16, model.device, 1):
         draws = (shifts[block, None] + strangers.draws[:PREDICTION_DRAWS]).flatten(0, 1)
-        felt = utilities(as_tastes(demand.people, draws, float(demand.scale)), designs)
+        felt = utilities(as_tastes(demand.people, draws), designs)
         felt += felt.new_tensor(offsets[block]).log().repeat_interleave(PREDICTION_DRAWS, 0)
         chances = (lineup.choice_sets.nests.adjust_(felt) if lineup.choice_sets.nests else felt).softmax(1)
         probabilities[:, block] = chances.unflatten(0, (-1, PREDICTION_DRAWS)).mean(1).T.cpu().numpy()

@@ -1,6 +1,8 @@
 """A lifelike market whose gap needs a trait that no design has, and simulated respondents to a survey of it."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -52,11 +54,14 @@ class NewTraitMarket:
         )
         return tastes.expit(np.maximum(own - np.logaddexp.reduce(existing, 1, keepdims=True), -60)).mean(0)
 
-    def picks(self, offers: Table, respondents: int, alternatives: int, seed: int = 0) -> np.ndarray:
-        """Return bool [offers], for offers in order of respondent and task. What is not shown counts as usual.
+    def picks(
+        self, shown: Mapping[str, Sequence[Any]], respondents: int, alternatives: int, seed: int = 0
+    ) -> np.ndarray:
+        """Return bool [offers], for a survey's columns, whose rows are in order of respondent and task.
 
         Respondents are buyers drawn at random. They judge a price against what the attributes shown are worth.
         """
+        offers = self._typed(shown)
         rng, cars = np.random.default_rng(seed), self._as_imagined(offers)
         has_trait, felt = self.has_trait(offers), np.empty(offers.rows)
         buyers = rng.choice(len(self.worth), respondents, replace=False)
@@ -67,6 +72,22 @@ class NewTraitMarket:
             felt[rows] = own[0] + self.worth[buyer] * has_trait[rows]
         felt = (self.survey_scale * felt + rng.gumbel(size=offers.rows)).reshape(-1, alternatives)
         return (felt == felt.max(1, keepdims=True)).ravel()
+
+    def _typed(self, shown: Mapping[str, Sequence[Any]]) -> Table:
+        attributes = {
+            each.name: each
+            for each in (*self.lifelike.market.designs.attributes, self.trait)
+            if each.name in shown
+        }
+        columns = {
+            name: np.array(shown[name], float)
+            if each.kind == "real"
+            else np.array(
+                [cell if isinstance(cell, bool) else each.levels.index(cell) for cell in shown[name]], int
+            )
+            for name, each in attributes.items()
+        }
+        return Table(tuple(attributes.values()), columns, len(shown["task"]))
 
     def _as_imagined(self, offers: Table) -> engineering.Cars:
         """Fill in what is not shown from the existing design that is most like the rest."""

@@ -10,7 +10,8 @@ from gap_core.demand.novelty import Novelty
 from gap_core.demand.paper import PaperDemand
 from gap_core.demand.price import HedonicPrice
 from gap_core.demand.tasks.demand import PartWorthDemand
-from gap_core.demand.tasks.valuer import PartWorthValuer, Sold
+from gap_core.demand.tasks.sold import Sold, StatedShares
+from gap_core.demand.tasks.valuer import PartWorthValuer
 from gap_core.demand.utility import KeptValuations, Valuations
 from gap_core.demand.valuer import DesignValuer
 from gap_core.storage.history import LAUNCHES, RECORD, RESPONSE
@@ -145,7 +146,8 @@ SOLD = schema(
     centre=("centre", TENSOR),
     counted=("counted_columns", TENSOR),
     appeal=("appeal", APPEAL),
-    tastes=("mean_square_tastes", TENSOR),
+    stated=("stated_shares", schema(StatedShares, buyers=("buyers", TENSOR), hedonic=("hedonic", TENSOR))),
+    trust=("trust", NUMBER),
 )
 PART_WORTH_VALUER = schema(
     PartWorthValuer,
@@ -164,7 +166,6 @@ PART_WORTH_DEMAND = schema(
     valuer=("new_designs", PART_WORTH_VALUER),
     fitted=("existing_designs", KEPT_VALUATIONS),
     explained=("existing_by_attributes", KEPT_VALUATIONS),
-    scale=("market_scale", NUMBER),
     price_slope=("mean_price_slope", NUMBER),
     can_buy_nothing=("can_buy_nothing", FLAG),
 )

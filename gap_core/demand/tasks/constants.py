@@ -36,9 +36,9 @@ FADED = 0.4
 MEAN_SPREAD = 6.0
 # The same for a bend that all share, and for the weight of a habit.
 SHARED_SPREAD, PRICE_BEND_SPREAD = 0.7, 0.4
-# The covariance of tastes is drawn, as if by so many more people, to one with no correlations. Its variances lie
-# halfway, in logs, between the fitted ones and this.
-PRIOR_PEOPLE, PRIOR_VARIANCE = 20, 1.5
+# The covariance of tastes is drawn, as if by so many more people, to one with no correlations. In logs, its variances
+# lie this part of the way from a usual one to the fitted ones, so that a taste which nobody has can fade.
+PRIOR_PEOPLE, PRIOR_VARIANCE, OWN_VARIANCE = 20, 1.5, 0.7
 # In tastes' standard deviations: what a buyer's attribute is first expected to move. Each attribute then finds its own
 # size, drawn to the others' as if by so many more tastes.
 EFFECT_SPREAD, POOLED_TASTES = 0.15, 0.5
@@ -74,9 +74,6 @@ COPY_DISTANCE = 0.1
 
 # --- With purchases
 
-# In logs, the prior spread of how much more or less sharply people choose in a shop than in a survey.
-SCALE_SPREAD = 0.2
-SCALE_ROUNDS = 3
 # No sale can check what people say of a new trait. Its part-worth is taken to be off by about this part of itself.
 STATED_DOUBT = 0.2
 # Shares are matched to within this in logs, in at most so many rounds.

@@ -25,10 +25,7 @@ from gap_core.networks.buffers import number_buffer
 
 
 class PartWorthDemand(Timeless):
-    """A `DemandModel` whose hidden tastes are draws from what each respondent's answers leave likely.
-
-    Part-worths are in the tasks' units. In the market they count `scale` times as much.
-    """
+    """A `DemandModel` whose hidden tastes are draws from what each respondent's answers leave likely."""
 
     def __init__(
         self,
@@ -36,7 +33,6 @@ class PartWorthDemand(Timeless):
         valuer: PartWorthValuer,
         fitted: KeptValuations,
         explained: KeptValuations,
-        scale: float,
         price_slope: float,
         can_buy_nothing: bool,
     ) -> None:
@@ -44,10 +40,7 @@ class PartWorthDemand(Timeless):
         self.people, self.valuer = people, valuer
         self.fitted = fitted  # the existing designs as their sales or their shoppers show them
         self.explained = explained  # the same designs as their attributes alone would have them
-        self.scale, self.price_slope = (
-            number_buffer(scale),
-            number_buffer(price_slope),
-        )  # of the average purchase
+        self.price_slope = number_buffer(price_slope)  # of the average purchase
         self.can_buy_nothing = can_buy_nothing  # If so, that has a utility of zero.
 
     @property
@@ -57,9 +50,7 @@ class PartWorthDemand(Timeless):
     def tastes(self, buyers: BuyerInputs) -> Tastes:
         """Return what attributes alone suggest. A share needs draws about that, which `People` gives."""
         strangers = self.people.strangers
-        return as_tastes(
-            self.people, strangers.shifts(buyers.dense) + strangers.draws.mean(0), float(self.scale)
-        )
+        return as_tastes(self.people, strangers.shifts(buyers.dense) + strangers.draws.mean(0))
 
     def chances(self, tasks: Tasks, encoders: Encoders, knows: bool = True) -> np.ndarray:
         """Return each alternative's probability, as `People.chances` does."""
@@ -130,6 +121,6 @@ class PartWorthDemand(Timeless):
         )
 
 
-def as_tastes(people: People, part_worths: Tensor, scale: float) -> Tastes:
-    signed = people.signed(part_worths) * scale
+def as_tastes(people: People, part_worths: Tensor) -> Tastes:
+    signed = people.signed(part_worths)
     return Tastes(signed[:, :-1], signed[:, -1])

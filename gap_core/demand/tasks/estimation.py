@@ -24,6 +24,7 @@ _FIRST_SPREAD = 0.5
 @dataclass(frozen=True)
 class Priors:
     mean_spreads: Tensor  # [F]
+    groups: Tensor  # [F]: the columns of a group find their own spread together. One in no group has -1.
     varying: int  # K
     people: float = constants.PRIOR_PEOPLE  # the weight of the prior on the covariance
     correlated: bool = True
@@ -51,7 +52,8 @@ class Estimation:
         self.normals = even_normals(varying, draw_count(varying), weight.device)
         identity = torch.eye(varying, device=weight.device)
         self.mean, self.covariance = torch.zeros_like(priors.mean_spreads), identity.double()
-        self.mean_covariance = priors.mean_spreads.square().diag()
+        self.mean_variances = priors.mean_spreads.square()
+        self.mean_covariance = self.mean_variances.diag()
         self.effects = Effects(inputs, self.weight, varying)
         self.deviations = weight.new_zeros(len(weight), varying)
         self.roots = (_FIRST_SPREAD * identity).repeat(len(weight), 1, 1)  # of each posterior's covariance
@@ -60,6 +62,7 @@ class Estimation:
     def start_from(self, other: "Estimation") -> None:
         """Take up a fit to some of these people's tasks, whose first columns are these."""
         self.mean, self.covariance = other.mean[: len(self.mean)].clone(), other.covariance
+        self.mean_variances = other.mean_variances[: len(self.mean)]
         self.effects.start_from(other.effects)
         is_new = other.weight[:, None] == 0
         self.deviations, self.roots = (
@@ -87,7 +90,7 @@ class Estimation:
         """Take one Newton step in the mean and every deviation together. Each person is eliminated as they come."""
         varying, precision = self.priors.varying, torch.linalg.inv(self.covariance).float()
         pulls = (self.effects.expected() - self.deviations) @ precision
-        information = self.priors.mean_spreads.double().pow(-2).diag()
+        information = self.mean_variances.double().reciprocal().diag()
         gradient, identity = -information @ self.mean.double(), torch.eye(varying).to(precision)
         steps, log_likelihood, tasks = [], self.mean.new_zeros(()), self.mean.new_zeros(())
         variances = torch.empty_like(self.roots).copy_(self.covariance)
@@ -117,6 +120,7 @@ class Estimation:
             self.deviations[people] += _trusted(alone - following @ change / STEP)
         if learns and varying:
             self._learn_population(variances, precision)
+            self._learn_spreads()
         return float(loss)
 
     def _curvature(self, batch: Batch) -> Curvature:
@@ -130,6 +134,13 @@ class Estimation:
         information = columns.mT @ ((average.diag_embed() - together) @ batch.columns).flatten(1, 2)
         of_picks = (batch.picked[:, :, None] @ chances)[:, :, 0].clamp(min=1e-30).log().mean(2)
         return Curvature((of_picks * (batch.tasks >= 0)).sum(1), gradient[:, 0], information)
+
+    def _learn_spreads(self) -> None:
+        """A number that clearly bends is let bend further, and one that does not is held straighter."""
+        groups, first = self.priors.groups, self.priors.mean_spreads.square()
+        together = ((groups[:, None] == groups) & (groups >= 0)).float()
+        learned = 1 - self.mean_covariance.diagonal() / self.mean_variances
+        self.mean_variances = (together @ self.mean.square() + first) / (together @ learned + 1)
 
     def _learn_population(self, variances: Tensor, precision: Tensor) -> None:
         """Seek the covariance at which people differ as much as their data could show, given how sure it leaves us.
@@ -147,7 +158,10 @@ class Estimation:
         self.deviations += (variances @ moved[:, :, None])[:, :, 0]
 
         own = (self.deviations - self.effects.expected()).double()
-        prior = (self.covariance.diagonal() * constants.PRIOR_VARIANCE).sqrt().diag()
+        prior = (
+            constants.PRIOR_VARIANCE
+            * (self.covariance.diagonal() / constants.PRIOR_VARIANCE).pow(constants.OWN_VARIANCE).diag()
+        )
         found = whitening @ ((own.T * weight) @ own + priors.people * prior) @ whitening.T
         expected = weight.sum() * shown + priors.people * identity
         if not priors.correlated:

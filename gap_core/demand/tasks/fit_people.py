@@ -17,7 +17,7 @@ from gap_core.demand.tasks.batches import batches_of
 from gap_core.demand.tasks.columns import Columns, EncodedOffers, PriceBends
 from gap_core.demand.tasks.effects import Inputs, dense_inputs
 from gap_core.demand.tasks.estimation import Estimation, Priors, draw_count
-from gap_core.demand.tasks.people import People, Respondents, Strangers
+from gap_core.demand.tasks.people import People, Respondents, Strangers, shuffled
 from gap_core.demand.tasks.structure import HABITS, PLAIN_LOGIT, Form, Structure
 from gap_core.demand.tasks.task_fit import TaskFit
 from gap_core.encoding import Encoders
@@ -88,7 +88,10 @@ class PeopleFit:
             structure.mean_spreads, (0, len(order) - width), value=constants.SHARED_SPREAD
         )
         spreads[width : values.shape[1]] = constants.PRICE_BEND_SPREAD
-        priors = Priors(spreads[order], len(varying), self.form.prior_people, self.form.correlated)
+        groups = functional.pad(structure.groups, (0, len(order) - width), value=-1)
+        priors = Priors(
+            spreads[order], groups[order], len(varying), self.form.prior_people, self.form.correlated
+        )
         weight = values.new_tensor(tasks.buyers.weight * (tasks.counts > 0))
         estimation = Estimation(batches, self.inputs.values, weight, priors)
         if start:
@@ -150,12 +153,7 @@ class PeopleFit:
         effects[:, respondents.varying] = slopes
         drawn, draws = respondents.sample()
         draws = draws - self.inputs.values[rows[drawn]] @ effects
-        pairs = torch.randperm(len(draws) // 2, generator=torch.Generator().manual_seed(0))
-        return Strangers(
-            self.inputs.centre,
-            self.inputs.projection @ effects,
-            draws.unflatten(0, (-1, 2))[pairs].flatten(0, 1),
-        )
+        return Strangers(self.inputs.centre, self.inputs.projection @ effects, shuffled(draws))
 
 
 def _validation(fit: TaskFit, plain: TaskFit) -> dict[str, Any]:

@@ -12,7 +12,6 @@ from gap_core.config.settings import ModelSettings
 from gap_core.data.market import Market
 from gap_core.data.splits import Side, Split
 from gap_core.demand.constants import PSEUDO_PURCHASES
-from gap_core.demand.fit_appeal import AppealFit, Evidence
 from gap_core.demand.novelty import Novelty
 from gap_core.demand.tasks.columns import Columns
 from gap_core.demand.tasks.constants import STATISTICS_OFFERS
@@ -20,8 +19,9 @@ from gap_core.demand.tasks.demand import PartWorthDemand
 from gap_core.demand.tasks.fit_people import Learned, PeopleFit
 from gap_core.demand.tasks.purchases import Purchases
 from gap_core.demand.tasks.sample import Sample
+from gap_core.demand.tasks.sold import Sold
 from gap_core.demand.tasks.structure import PLAIN_LOGIT, Form
-from gap_core.demand.tasks.valuer import PartWorthValuer, Sold
+from gap_core.demand.tasks.valuer import PartWorthValuer
 from gap_core.demand.utility import KeptValuations
 from gap_core.encoding import Encoders
 from gap_core.encoding.buyers import BuyerEncoder
@@ -64,58 +64,55 @@ class TaskDemandFit:
 
     @cached_property
     def untried(self) -> Untried:
-        return Untried.of(
-            self.layout, self.designs, self.encoders.designs.positions.get(self.market.roles.price or "")
-        )
+        return Untried.of(self.layout, self.designs, self._price)
 
     def run(self) -> tuple[PartWorthDemand, dict[str, Any]]:
         market, split = self.market, self.split
         validates = split.task_side[split.training_tasks] == Side.VALIDATION
         columns, learned, figures = self.people_fit.run(validates, self.settings.epochs)
-        existing, people, scale, sold = self._existing(columns), learned.people, 1.0, None
+        existing, people = self._existing(columns), learned.people
         purchases = Purchases(market, split, self.device) if len(market.choices) else None
         if purchases and self.is_of_purchasers:
             people = purchases.purchasers(people, self.encoders.buyers, existing)
         sample = Sample.of(people, self.encoders.buyers, market, split)
         choice_set, offered = sample.line_ups(market, split.designs(Side.FIT))
-        tastes, offsets = people.signed(sample.part_worths), existing.new_tensor(offered).log()[choice_set]
-        utilities, constants = tastes @ existing.T, torch.zeros_like(existing[:, 0])
+        tastes = people.signed(sample.part_worths)
+        utilities = tastes @ existing.T + existing.new_tensor(offered).log()[choice_set]
+        constants = purchases.constants(utilities) if purchases else torch.zeros_like(existing[:, 0])
+        utilities, sold = utilities + constants, None
         if purchases:
-            others = torch.column_stack([existing[:, -1], self._attributes])
-            scale, spread = purchases.scale(
-                utilities, offsets, existing[:, :-1] @ tastes.mean(0)[:-1], others
+            buyers = torch.column_stack([tastes, -utilities.logsumexp(1)])
+            is_counted = self.layout.owner != (-1 if self._price is None else self._price)
+            sold = Sold.fit(
+                self.untried, self.designs, is_counted, existing, buyers, constants, purchases.counts
             )
-            tastes, constants = scale * tastes, purchases.constants(scale * utilities + offsets)
-            sold, figures = (
-                self._sold(existing, tastes, constants, purchases),
-                figures | {"scale": scale, "scale_spread": spread},
-            )
+            figures |= {"trust_in_stated_shares": float(sold.trust)}
         can_buy_nothing = not purchases and bool(self.people_fit.tasks.offers_nothing.any())
-        utilities = scale * utilities + offsets + constants
-        chances = torch.column_stack(
-            [utilities, utilities.new_full((len(tastes),), 0 if can_buy_nothing else -torch.inf)]
-        )
-        chances = chances.softmax(1)[:, :-1]
+        chances = utilities.softmax(1) * (utilities.logsumexp(1, True).sigmoid() if can_buy_nothing else 1)
 
-        valuer = self._valuer(columns, learned, tastes, chances.mean(0) @ existing, scale, sold)
+        valuer = self._valuer(columns, learned, tastes, chances.mean(0) @ existing, sold)
         explained = valuer(self.designs)
-        spread = (
-            (purchases.counts + PSEUDO_PURCHASES).rsqrt()
+        variance = (
+            1 / (purchases.counts + PSEUDO_PURCHASES)
             if purchases
-            else (explained.spread**2 - explained.luck**2).sqrt()
+            else explained.spread**2 - explained.luck**2
         )
         fitted = replace(
             explained,
             vectors=existing[:, :-1],
             constants=constants,
-            spread=spread,
-            luck=torch.zeros_like(spread),
+            spread=variance.sqrt(),
+            luck=0 * variance,
         )
         slope = float(chances.sum(1) @ tastes[:, -1] / chances.sum())
         demand = PartWorthDemand(
-            people, valuer, KeptValuations(fitted), KeptValuations(explained), scale, slope, can_buy_nothing
+            people, valuer, KeptValuations(fitted), KeptValuations(explained), slope, can_buy_nothing
         )
         return demand, figures | self._price_figures(demand, learned, chances, tastes[:, -1])
+
+    @property
+    def _price(self) -> int | None:
+        return self.encoders.designs.positions.get(self.market.roles.price or "")
 
     def _existing(self, columns: Columns) -> Tensor:
         """Return the existing designs' columns [D, F]. A panel's products keep their usual conditions."""
@@ -129,40 +126,12 @@ class TaskDemandFit:
             own[:, columns.buying + 1 : -1] = totals[:, :-1] / totals[:, -1:].clamp(min=1)
         return own
 
-    @cached_property
-    def _counted(self) -> Tensor:
-        return self.layout.owner != self.encoders.designs.positions.get(self.market.roles.price or "", -1)
-
-    @cached_property
-    def _average(self) -> Tensor:
-        return self.designs.nanmean(0).nan_to_num()
-
-    @cached_property
-    def _attributes(self) -> Tensor:
-        return (self.designs - self._average).nan_to_num() * self._counted
-
-    def _sold(self, existing: Tensor, tastes: Tensor, constants: Tensor, purchases: Purchases) -> Sold:
-        zeros, varied = torch.zeros_like(constants), tastes[:, :-1].T.cov().reshape(tastes.shape[1] - 1, -1)
-        evidence = Evidence(
-            self._attributes,
-            self.layout.owner,
-            existing[:, :-1],
-            varied,
-            constants,
-            purchases.counts,
-            zeros,
-            zeros,
-        )
-        appeal = AppealFit(evidence).finish(constants, zeros)[0]
-        return Sold(self.untried, self._average, self._counted, appeal, tastes.T @ tastes / len(tastes))
-
     def _valuer(
         self,
         columns: Columns,
         learned: Learned,
         tastes: Tensor,
         rivals: Tensor,
-        scale: float,
         sold: Sold | None,
     ) -> PartWorthValuer:
         shown = self.people_fit.offers.designs
@@ -186,10 +155,8 @@ class TaskDemandFit:
         )
         assert self.market.roles.tasks is not None
         has_copies = self.market.roles.tasks.rivals != "shown"
-        covariance = scale**2 * learned.mean_covariance
-        return PartWorthValuer(
-            columns, covariance, rivals, self._average, novelty, float(luck), has_copies, sold
-        )
+        covariance, average = learned.mean_covariance, self.designs.nanmean(0).nan_to_num()
+        return PartWorthValuer(columns, covariance, rivals, average, novelty, float(luck), has_copies, sold)
 
     def _price_figures(
         self, demand: PartWorthDemand, learned: Learned, chances: Tensor, slopes: Tensor

@@ -107,3 +107,9 @@ class People(nn.Module):
                 utilities += batch.offsets[:, part, :, None]
                 chances[batch.tasks[:, part], : offers.shape[2]] = utilities.softmax(2).mean(3)
         return chances[:-1].double().cpu().numpy()
+
+
+def shuffled(draws: Tensor) -> Tensor:
+    """Shuffle draws that come in opposite pairs, and keep each pair together."""
+    order = torch.randperm(len(draws) // 2, generator=torch.Generator().manual_seed(0))
+    return draws.unflatten(0, (-1, 2))[order].flatten(0, 1)

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from gap_core.data.market import Market
 from gap_core.data.tables import thinned
@@ -40,6 +41,7 @@ class Structure:
     prices: Tensor  # a sample of those that were shown
     varying: Tensor  # [K]
     mean_spreads: Tensor  # [F]
+    groups: Tensor  # [F]: the attribute that each shared bend belongs to, and otherwise -1
     signs: Tensor  # [F]
     memories: Tensor  # [H]: of each habit
     masks: Tensor  # [H, F]: the columns that each heeds
@@ -86,6 +88,7 @@ class Structure:
             prices,
             varying[variety[varying] > 0].sort().values,
             torch.where(is_minor | is_product, constants.SHARED_SPREAD, constants.MEAN_SPREAD),
+            functional.pad(attributes.owner, (0, columns.width - columns.buying)).masked_fill(~is_minor, -1),
             signs * form.signs,
             variety.new_tensor([constants.SHORT_MEMORY, constants.LONG_MEMORY, constants.LONG_MEMORY])[
                 :habits

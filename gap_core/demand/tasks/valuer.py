@@ -5,28 +5,12 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
-from gap_core.demand.appeal import Appeal
 from gap_core.demand.novelty import Novelty
 from gap_core.demand.tasks.columns import Columns
-from gap_core.demand.tasks.constants import COPY_DISTANCE, LEAST_SPREAD, STATED_DOUBT, WIDENING
+from gap_core.demand.tasks.constants import COPY_DISTANCE, LEAST_SPREAD, WIDENING
+from gap_core.demand.tasks.sold import Sold
 from gap_core.demand.utility import Valuations
-from gap_core.encoding.untried import Untried
 from gap_core.networks.buffers import number_buffer
-
-
-class Sold(nn.Module):
-    """What purchases add to a survey: the appeal that the part-worths leave over, as attributes predict it."""
-
-    def __init__(
-        self, untried: Untried, centre: Tensor, counted: Tensor, appeal: Appeal, tastes: Tensor
-    ) -> None:
-        super().__init__()
-        self.untried, self.appeal = untried, appeal
-        self.centre, self.counted = nn.Buffer(centre), nn.Buffer(counted)  # [W]. The price does not count.
-        self.tastes = nn.Buffer(tastes)  # [F, F]: the mean square of the part-worths
-
-    def attributes(self, designs: Tensor) -> Tensor:
-        return (self.untried.left_out(designs) - self.centre).nan_to_num() * self.counted
 
 
 class PartWorthValuer(nn.Module):
@@ -51,28 +35,29 @@ class PartWorthValuer(nn.Module):
 
     def forward(self, designs: Tensor, averaged: Tensor | None = None) -> Valuations:
         """The `averaged` columns, given as bool [W], count as the market's average."""
-        missing = designs.isnan() if averaged is None else designs.isnan() & ~averaged
-        doubt = self.novelty(designs) + (self.novelty.layout.by_attribute(missing.float()) > 0).float() @ (
-            self.novelty.variances
-        )
         designs = designs if averaged is None else torch.where(averaged, self.average, designs)
-        columns = self.columns(designs)
-        valued, luck = Valuations.plain(columns[:, :-1]), torch.full_like(doubt, float(self.luck))
-        doubt = doubt + self._doubt(columns - self.rivals) + LEAST_SPREAD**2 + luck**2
+        columns, is_missing = self.columns(designs), self.novelty.layout.by_attribute(designs).isnan()
+        variance = self.novelty(designs) + is_missing.float() @ self.novelty.variances + LEAST_SPREAD**2
+        valued, luck = Valuations.plain(columns[:, :-1]), torch.full_like(variance, float(self.luck))
         signature = valued.vectors[:, : self.columns.buying]
         if sold := self.sold:
-            attributes, tried = sold.attributes(designs), self.columns(sold.untried.left_out(designs))
-            constants, spread, luck, _ = sold.appeal(attributes, tried[:, :-1])
-            valued, doubt = (
+            tried = sold.tried(designs, self.columns)
+            constants, spread, luck, _ = sold(designs, tried)
+            valued, signature = (
                 replace(valued, constants=constants),
-                doubt + spread**2 + self._stated(columns - tried),
+                torch.cat([signature, sold.attributes(designs) / 2], 1),
             )
-            signature = torch.cat([signature, attributes / 2], 1)
+            variance = (
+                variance + spread**2 + self._doubt(columns - tried) + sold.stated_variance(columns - tried)
+            )
+        else:
+            variance = variance + self._doubt(columns - self.rivals) + luck**2
+        # With no attribute but the price, every design is still a copy of the others.
         signature = torch.column_stack([signature, torch.zeros_like(luck)]) / COPY_DISTANCE
         return replace(
             valued,
             price_premiums=columns[:, -1],
-            spread=doubt.sqrt(),
+            spread=variance.sqrt(),
             luck=luck,
             signature=signature if self.has_copies else valued.signature,
         )
@@ -82,13 +67,9 @@ class PartWorthValuer(nn.Module):
         variance = self._doubt(new.factor[:, :-1] - old.factor[:, :-1]) + self.novelty(designs)
         if not (sold := self.sold):
             return variance
-        tried = self.columns(sold.untried.left_out(designs))
+        tried = sold.tried(designs, self.columns)
         of_appeal = sold.appeal.change_spread(sold.attributes(designs), tried[:, :-1], originals)
-        return variance + of_appeal**2 + self._stated(new.factor[:, :-1] - tried)
+        return variance + of_appeal**2 + sold.stated_variance(new.factor[:, :-1] - tried)
 
     def _doubt(self, differences: Tensor) -> Tensor:
         return WIDENING**2 * (differences @ self.covariance * differences).sum(1).clamp(min=0)
-
-    def _stated(self, untried: Tensor) -> Tensor:
-        assert self.sold is not None
-        return STATED_DOUBT**2 * (untried @ self.sold.tastes * untried).sum(1).clamp(min=0)
