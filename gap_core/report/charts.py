@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
+from gap_core.report.framing import Framing
 from gap_core.report.map_chart import market_map
 from gap_core.report.plotting import (
     BLUE,
@@ -27,9 +28,14 @@ def charts_of(metrics: Mapping[str, Any]) -> dict[str, Figure]:
     """Return the charts that the study has the figures for, by the id of their place in the page."""
     shares, paper = (metrics["backtest"] or {}).get("shares"), metrics["paper"]
     launches = (metrics["across_splits"] or {}).get("launches")
+    framing = Framing.of(metrics["data"])
+    if not framing.has_products:  # The map and rho-squared would take the profiles shown for a market.
+        return {}
+    # A panel that knows only brand and price would plot price against itself.
+    has_map = framing.has_sales or sum(map(len, metrics["data"]["design_attributes"].values())) > 2
     figures = {
         "launches-chart": launches and predicted_against_actual(launches["designs"]),
-        "map-chart": metrics["map"] and market_map(metrics["map"]),
+        "map-chart": has_map and metrics["map"] and market_map(metrics["map"], framing.has_sales),
         "shares-chart": shares and predicted_against_actual(shares["designs"]),
         "rho-chart": paper and paper["figure_2"] and rho_squared(paper["figure_2"]),
     }

@@ -23,12 +23,13 @@ _BEST_SELLERS, _LARGE_GAPS, _LARGEST_BUBBLE = 8, 10, 44
 _DEMAND_COLOURS = [[0, "#dfeac4"], [0.45, "#a5d8c6"], [0.75, "#4aa5c4"], [1, "#17408b"]]
 
 
-def market_map(points: Mapping[str, Any]) -> Figure:
+def market_map(points: Mapping[str, Any], has_sales: bool = True) -> Figure:
     """Draw the map.
 
     Each trace carries its `values` on every axis, and the page's script sets x and y from two of them.
     """
-    demand, designs, gaps = _demand(points["demand"]), _designs(points["designs"]), _gaps(points["gaps"])
+    demand, gaps = _demand(points["demand"]), _gaps(points["gaps"])
+    designs = _designs(points["designs"], "sales" if has_sales else "predicted share")
     axes = []
     for place, axis in enumerate(points["axes"]):
         name = axis["attribute"] or f"Blend {place + 1}: mostly {', '.join(axis['mostly'])}"
@@ -115,12 +116,12 @@ def _demand(layer: Mapping[str, Any]) -> dict[str, Any]:
     )
 
 
-def _designs(layer: Mapping[str, Any]) -> dict[str, Any]:
+def _designs(layer: Mapping[str, Any], sized_by: str) -> dict[str, Any]:
     rows = _by_share(layer)
     names, shares = [as_text(layer["names"][row]) for row in rows], [layer["share"][row] for row in rows]
     sizes = [max(_LARGEST_BUBBLE * math.sqrt((each or 0) / (shares[0] or 1)), 4) for each in shares]
     return markers(
-        "Existing designs, sized by sales",
+        f"Existing designs, sized by {sized_by}",
         [f"{name}<br>Share: {as_text(share(each))}" for name, each in zip(names, shares, strict=True)],
         values=_values(layer, rows),
         labels=names[:_BEST_SELLERS],

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 from gap_core.evaluation.summary import figures_of, has_too_few
 from gap_core.evaluation.verdict import needed_gain
 
 _FULL_TINT = math.log(2)  # a share that doubles or halves
+_MOST_LEVELS, _LEADING_ATTRIBUTES = 12, 3
 
 
 def largest(values: Iterable[float | None]) -> float:
@@ -34,6 +36,39 @@ def remainder(whole: float | None, parts: Sequence[float | None]) -> float | Non
 def tint(share: float | None, own: float | None) -> float:
     """Return a tint from -1, for half the gap's own share or less, to 1, for twice or more."""
     return round(min(max(math.log(share / own) / _FULL_TINT, -1), 1), 2) if share and own else 0.0
+
+
+@dataclass(frozen=True)
+class WorthScale:
+    """One axis for every attribute's part-worths, so that their ranges can be compared by eye."""
+
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, attributes: Iterable[Mapping[str, Any]]) -> Self:
+        levels = [level for each in attributes for level in each["levels"]]
+        ends = [0, *(level[end] or 0 for level in levels for end in ("low", "high"))]
+        return cls(min(ends), max(ends))
+
+    def place(self, worth: float | None) -> float:
+        return along((worth or 0) - self.low, self.high - self.low)
+
+
+def holds_zero(low: float | None, high: float | None) -> bool:
+    return low is None or high is None or low <= 0 <= high
+
+
+def telling_levels(levels: Sequence[Mapping[str, Any]]) -> Sequence[Mapping[str, Any]]:
+    """Return the levels in their own order, or of too many, the most and the least liked."""
+    if len(levels) <= _MOST_LEVELS:
+        return levels
+    ranked = sorted(levels, key=lambda level: -(level["worth"] or 0))
+    return ranked[: _MOST_LEVELS // 2] + ranked[-_MOST_LEVELS // 2 :]
+
+
+def leading(importance: Mapping[str, float | None]) -> list[tuple[str, float | None]]:
+    return sorted(importance.items(), key=lambda item: -(item[1] or 0))[:_LEADING_ATTRIBUTES]
 
 
 def gain_tone(baseline: Mapping[str, Any]) -> str:
@@ -68,6 +103,8 @@ def summary_tone(name: str, figures: Mapping[str, Mapping[str, Any]]) -> str | N
     if name.startswith("gain_over_"):
         tone = gain_tone({"gain": figure["mean"], "gain_error": (figure["sd"] or 0) / figure["n"] ** 0.5})
         return None if tone == "good" and figure["sd"] is None else tone  # one split gives no spread
+    if name.endswith("_people_gain"):
+        return gain_tone({"gain": figure["mean"], "gain_error": figures[f"{name}_error"]["mean"]})
     if name == "k_means_nearest_ratio" and "nearest_ratio" in figures:
         return lower_tone(figures["nearest_ratio"]["mean"], figure["mean"])
     if name in ("msqe_ratio", "nearest_ratio"):

@@ -11,13 +11,20 @@ from plotly.offline import get_plotlyjs
 from gap_core.evaluation.backtest_findings import later_tone, of_declared, of_lift
 from gap_core.planning.prose import spelled
 from gap_core.report import charts, marks, wording
+from gap_core.report.framing import Framing
 
 
 def render(metrics: Mapping[str, Any]) -> str:
+    figures = charts.charts_of(metrics)
     return (
         _environment()
         .get_template("report.html")
-        .render(metrics, charts=charts.charts_of(metrics), plotly_js=Markup(get_plotlyjs()))
+        .render(
+            metrics,
+            framing=Framing.of(metrics["data"]),
+            charts=figures,
+            plotly_js=Markup(get_plotlyjs() if figures else ""),
+        )
     )
 
 
@@ -44,6 +51,7 @@ def _environment() -> Environment:
         "fixed": wording.fixed,
         "amount": wording.amount,
         "counted": wording.counted,
+        "people": wording.people,
         "listed": wording.listed,
         "breakable": wording.breakable,
         "extent": wording.extent,

@@ -32,8 +32,24 @@ def counted(count: int, noun: str) -> str:
     return launches_text(count) if noun == "launch" else text.counted(count, noun)
 
 
+def people(count: int) -> str:
+    return "1 person" if count == 1 else f"{count:,} people"
+
+
 def extent(data: Mapping[str, Any]) -> str:
     """Say how much data a study had: '5,000 purchases of 40 designs'."""
+    if not (tasks := data.get("tasks")):
+        return _purchases(data)
+    found = tasks_extent(tasks)
+    return f"{_purchases(data)}, and {found}" if tasks["rivals"] == "purchases" else found
+
+
+def tasks_extent(tasks: Mapping[str, Any]) -> str:
+    noun = "shopping trip" if tasks["are_trips"] else "choice task"
+    return f"{counted(tasks['tasks'], noun)} by {people(tasks['people'])}"
+
+
+def _purchases(data: Mapping[str, Any]) -> str:
     designs, history = counted(data["designs"], "design"), data["history"]
     found = f"{'the sales' if data['quantity'] else counted(data['purchases'], 'purchase')} of {designs}"
     if history and history["periods"] > 1:
