@@ -26,7 +26,7 @@ LEAK_CHECK = "no_leak_between_splits"
 BACKTEST_CHECK = "no_backtest_failed"
 QUALITY_CHECKS = {
     "fit_converged": "More training would not predict unseen buyers' choices any better.",
-    "beats_popularity": "The model predicts unseen buyers' choices better than a count of sales does.",
+    "beats_popularity": "The model predicts unseen buyers' choices better than a count of sales, or in tasks chance.",
     "feasibility_beats_independent": "Unseen designs are likelier than with independent attributes.",
     "gaps_are_feasible": "By a measure that the search never saw, no gap is odder than nearly all real designs.",
     "gaps_are_distinct": "By a distance that the search never saw, no gap nearly copies a design or a better gap.",
@@ -60,7 +60,7 @@ def study_spec(context: dg.AssetExecutionContext, home: HomeResource) -> dg.Mate
 
 @dg.asset(group_name="data", kinds={"polars"}, deps=[study_spec], **PER_STUDY)
 def raw_purchases(context: dg.AssetExecutionContext, home: HomeResource) -> dg.MaterializeResult:
-    """Purchases and designs, checked and typed. All of a market's splits share one copy."""
+    """Purchases or tasks, and designs, checked and typed. All of a market's splits share one copy."""
     return materialize(context, home.layout)
 
 
@@ -74,7 +74,7 @@ def raw_purchases(context: dg.AssetExecutionContext, home: HomeResource) -> dg.M
     **PER_STUDY,
 )
 def typed_splits(context: dg.AssetExecutionContext, home: HomeResource) -> Events:
-    """Which designs are held out, and which side each purchase is on."""
+    """Which designs are held out, and which side each purchase or task is on."""
     try:
         yield materialize(context, home.layout)
     except dg.Failure as failure:

@@ -12,6 +12,7 @@ import dagster as dg
 from gap_assets.plan import Plan
 from gap_core.evaluation.backtest_findings import of_summary
 from gap_core.evaluation.launches import LAUNCH_FIGURES, launch_rows
+from gap_core.report.framing import Framing
 
 Metadata = dict[str, Any]
 MOST_COLUMNS_SHOWN = 300
@@ -54,13 +55,27 @@ def describe_results(metrics: Mapping[str, Any], folder: Path) -> Metadata:
         "nearest": "nearest_design",
         "summary": "summary",
     }
+    if not Framing.of(metrics["data"]).has_products:
+        del columns["nearest"]
     return {
         "report": dg.MetadataValue.path(folder / "report.html"),
         "verdict": table(metrics["verdict"]),
         "top_gaps": table(
             {head: gap[name] for head, name in columns.items()} for gap in metrics["gaps"][:10]
         ),
+        **(_tastes(metrics) if metrics.get("tastes") else {}),
         **scalars(metrics["headline"]),
+    }
+
+
+def _tastes(metrics: Mapping[str, Any]) -> Metadata:
+    attributes = metrics["tastes"]["attributes"][:MOST_COLUMNS_SHOWN]
+    return {
+        "shares_against": Framing.of(metrics["data"]).against,
+        "importance": table(
+            {name: each[name] for name in ("attribute", "importance")} for each in attributes
+        ),
+        "segments": len(metrics["tastes"]["segments"]),
     }
 
 
@@ -99,18 +114,31 @@ def _purchases(facts: Mapping[str, Any]) -> Metadata:
         for side in ("buyer", "design")
         for name, kind in list(facts[f"{side}_attributes"].items())[:MOST_COLUMNS_SHOWN]
     ]
-    history = facts["history"]
+    history, tasks = facts["history"], facts.get("tasks")
     return {
-        "dagster/partition_row_count": facts["rows"] if facts["totals"] else facts["purchases"],
         "dagster/column_schema": dg.TableSchema(columns),
-        **({"units": history["sales"]} if facts["totals"] else {"purchases": facts["purchases"]}),
+        **_counts(facts),
         **(_history(history) if history else {}),
-        "designs": facts["designs"],
+        **(_tasks(tasks) if tasks else {}),
         "buyer_attributes": len(facts["buyer_attributes"]),
         "design_attributes": len(facts["design_attributes"]),
         "source_files": len(facts["files"]),
         "notes": table({"note": note} for note in facts["notes"]),
     }
+
+
+def _counts(facts: Mapping[str, Any]) -> Metadata:
+    rows, designs, tasks = "dagster/partition_row_count", {"designs": facts["designs"]}, facts.get("tasks")
+    if tasks and tasks["rivals"] != "purchases":
+        return {rows: tasks["tasks"]} | ({} if tasks["rivals"] == "shown" else designs)
+    if facts["totals"]:  # With tasks, only the latest period's totals are kept, and no history.
+        units = facts["history"]["sales"] if facts["history"] else facts["purchases"]
+        return {rows: facts["rows"], "units": units} | designs
+    return {rows: facts["purchases"], "purchases": facts["purchases"]} | designs
+
+
+def _tasks(tasks: Mapping[str, Any]) -> Metadata:
+    return scalars({name: tasks[name] for name in ("tasks", "people", "chose_nothing", "rivals")})
 
 
 def _history(history: Mapping[str, Any]) -> Metadata:
@@ -120,11 +148,16 @@ def _history(history: Mapping[str, Any]) -> Metadata:
 
 
 def _split(facts: Mapping[str, Any]) -> Metadata:
+    tasks = {f"{side}_tasks": n for side, n in (facts.get("tasks") or {}).items()}
+    if tasks and not any(facts["rows"].values()):
+        return tasks
     counts = {f"{side}_{what}": n for what in ("rows", "designs") for side, n in facts[what].items()}
-    return {**counts, "held_out": ", ".join(facts["held_out"]) or "None"}
+    return {**counts, **tasks, "held_out": ", ".join(facts["held_out"]) or "None"}
 
 
 def _training(facts: Mapping[str, Any]) -> Metadata:
+    if "validation_tasks" in facts:  # A fit to tasks has rounds, and no curve.
+        return scalars(facts)
     if not (curve := facts["curve"]):  # Plain totals have no buyers to train on, or to validate on.
         shown = {name: value for name, value in facts.items() if name == "device" or "price" in name}
         return scalars(shown | facts.get("history", {}))

@@ -10,11 +10,12 @@ if TYPE_CHECKING:
     from gap_assets.home import Home
     from gap_assets.plan import Plan
 
-GAPS_SHOWN = 5
+GAPS_SHOWN, ATTRIBUTES_SHOWN = 5, 5
 _MARKS = {"good": "+", "warn": "?", "bad": "!"}
 
 
 def print_study(home: Home, plan: Plan) -> None:
+    from gap_core.report.framing import Framing
     from gap_core.storage.results_folder import read_metrics
 
     with home.reading(plan.key) as folder:
@@ -24,15 +25,33 @@ def print_study(home: Home, plan: Plan) -> None:
     for name, check in metrics["checks"].items():
         if not check["passed"]:
             _print_item("  ! ", f"Failed check {name}: {check['description']}")
-    click.echo(
-        "\n  Top gaps, with predicted share (80% interval):" if metrics["gaps"] else "\n  No gap was found."
-    )
+    framing = Framing.of(metrics["data"])
+    if not metrics["gaps"]:
+        click.echo(f"\n  No {framing.noun} was found.")
+    elif framing.has_products:
+        click.echo("\n  Top gaps, with predicted share (80% interval):")
+    else:
+        click.echo("\n  Best concepts, with predicted share of a typical task's purchases (80% interval):")
     for gap in metrics["gaps"][:GAPS_SHOWN]:
         share = "{predicted_share:.2%} ({predicted_share_low:.2%} to {predicted_share_high:.2%})".format(
             **gap
         )
-        _print_item(f"  {gap['rank']}. ", f"{share}, nearest to {gap['nearest_design']}: {gap['summary']}")
+        nearest = f", nearest to {gap['nearest_design']}" if framing.has_products else ""
+        _print_item(f"  {gap['rank']}. ", f"{share}{nearest}: {gap['summary']}")
+    if tasks := metrics["data"]["tasks"]:
+        _print_tastes(tasks, metrics["tastes"], plan.key)
     click.echo(f"\n  Report: {folder / 'report.html'}")
+
+
+def _print_tastes(tasks: Mapping[str, Any], tastes: Mapping[str, Any], key: str) -> None:
+    from gap_core.report.wording import tasks_extent
+
+    main = (
+        f"{each['attribute']} {each['importance']:.0%}" for each in tastes["attributes"][:ATTRIBUTES_SHOWN]
+    )
+    click.echo()
+    _print_item("  ", f"What matters most, in {tasks_extent(tasks)}: {', '.join(main)}.")
+    click.echo(f"  For part-worths and segments: designgap tastes {key}")
 
 
 def print_summary(home: Home, market: str) -> None:

@@ -107,6 +107,11 @@ def _prepare(
         pick_device(device)
     spec = read_market_file(market_file or write_demo(home.demo))
     spec.source_files()
+    if periods and spec.choices:
+        raise InputError(
+            f"'{spec.name}' has choice tasks, which speak of one moment, so it has no launches to backtest. "
+            "Use --random N, which holds out some people and the others' last tasks."
+        )
     for split in splits:
         spec.split_rule(split)
     markets.register(home, spec, replace=replace)
