@@ -43,7 +43,7 @@ def conform(
         typed = typed_as(table, attributes, roles, rows_are, notes)
         ids, period, used = None, None, set(_columns_of(attributes, table))
         key = list(filter(None, map(table.find, roles.design_id)))
-        if rows_are == "designs" and len(key) == len(roles.design_id):
+        if rows_are == "designs" and key and len(key) == len(roles.design_id):
             keys = Keys.read(table.read(key))
             ids = np.array(keys.ids(), object)[keys.codes].tolist()
             used.update(key)
