@@ -102,7 +102,7 @@ def _ingest(inputs: Inputs, draft: Path) -> Facts:
         "tasks": tasks_used(market),
         "totals": market.roles.quantity is not None,
         "history": history_used(market),
-        "launch_splits": latest_launch_splits(market),
+        "launch_splits": [] if market.tasks else latest_launch_splits(market),
     }
 
 

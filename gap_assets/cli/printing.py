@@ -56,6 +56,7 @@ def _print_tastes(tasks: Mapping[str, Any], tastes: Mapping[str, Any], key: str)
 
 def print_summary(home: Home, market: str) -> None:
     from gap_assets import summary
+    from gap_core.evaluation.task_findings import of_held_out_tasks
 
     if not (stored := summary.stored(home, market)):
         return
@@ -67,6 +68,10 @@ def print_summary(home: Home, market: str) -> None:
             click.echo(f"  {mean:>9} {spread:>9} {figure['n']:>6}  {figure['label']}")
     if stored["launches"]:
         _print_launches(market, stored["launches"])
+    means = {name: figure["mean"] for name, figure in stored["figures"].items()}
+    if of_tasks := list(of_held_out_tasks(means, len(stored["splits"]))):
+        click.echo()
+        _print_findings(of_tasks)
     click.echo(f"\n  Summary: {home.summary(market)}")
 
 

@@ -109,7 +109,7 @@ def _prepare(
     spec.source_files()
     if periods and spec.choices:
         raise InputError(
-            f"'{spec.name}' has choice tasks, which speak of one moment, so it has no launches to backtest. "
+            f"'{spec.name}' has choice tasks, which describe today's buyers, so it has no backtest on past launches. "
             "Use --random N, which holds out some people and the others' last tasks."
         )
     for split in splits:
