@@ -95,3 +95,7 @@ SURVEY_PRICES = (0.8, 0.9, 1.0, 1.1, 1.2)
 # So many different questionnaires are dealt out in turn. Each alternative in them is the best of so many, as judged
 # by so many buyers.
 QUESTIONNAIRES, SURVEY_SWAPS, SURVEY_BUYERS = 100, 16, 128
+# One task in so many ranges over the market. The others draw on this closest part of the candidates, or on so many.
+WIDE_TASK_EVERY, CLOSE_RIVALS, LEAST_CLOSE = 2, 0.08, 40
+# This part of those is built about a gap.
+GAP_LEADS = 0.7

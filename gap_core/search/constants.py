@@ -62,3 +62,5 @@ CLIMBERS, EXCHANGES, EXCHANGE_BUYERS = 24, 12, 2048
 REAL_STEPS, PRICE_STEP = (-0.6, -0.2, 0.2, 0.6), 0.2
 # A concept is priced no further than this below what the market charges for its attributes.
 DEEPEST_DISCOUNT = 0.1
+# With a survey and purchases, so many standard deviations of the model's own error are held against a concept.
+SURVEYED_PESSIMISM = 2.0

@@ -1,12 +1,13 @@
 """The search in a market with tasks. Its attributes have levels, so it climbs by trying one at a time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from gap_core.demand.utility import Valuations
 from gap_core.model.costs import ImpliedPrices
 from gap_core.progress import track
 from gap_core.search import constants
@@ -26,6 +27,15 @@ class LevelProposals(Proposals):
     def averaged(self) -> Tensor | None:
         return None
 
+    def valued(self, designs: Tensor) -> Valuations:
+        """Beside purchases, doubt is held against a concept, or the search would seek out what is known least."""
+        valued = super().valued(designs)
+        caution = constants.SURVEYED_PESSIMISM * (self.fitted.rivals == "purchases")
+        return replace(valued, constants=valued.constants - caution * (valued.spread**2 - valued.luck**2).clamp(min=0).sqrt())
+
+    def is_new(self, designs: Tensor) -> Tensor:
+        return self.fitted.distance.novelty(designs) >= 1
+
     def has_maker(self, designs: Tensor) -> Tensor:
         """Nobody would make a design for less than it costs, or far less than the market charges for its like.
 
@@ -43,7 +53,7 @@ class LevelProposals(Proposals):
         prices = torch.as_tensor(real.restore(designs[:, index].cpu().numpy()), device=designs.device)
         floor = torch.zeros_like(prices)
         if fitted.costs:
-            floor = fitted.costs.of_new(designs, prices, self.valued(designs)).cost
+            floor = fitted.costs.of_new(designs, prices, Valuations.plain(designs)).cost
         if self._implied and not (self.seeks_profit and fitted.rivals != "purchases"):
             implied = self._implied.ridge(self._implied.features(designs)).exp()
             floor = floor.maximum((1 - constants.DEEPEST_DISCOUNT) * implied)

@@ -78,5 +78,7 @@ COPY_DISTANCE = 0.1
 STATED_DOUBT = 0.2
 # Shares are matched to within this in logs, in at most so many rounds.
 MATCHED_WITHIN, MATCHING_ROUNDS = 1e-3, 500
+# A newcomer's constant is found in so many Newton steps. Its log share is taken to rise at least this fast in it.
+CONSTANT_ROUNDS, LEAST_RESPONSE = 4, 0.15
 # How purchasers' attributes shift their tastes is learned from so many purchases, in batches, before so many draws.
 SHIFT_ROWS, SHIFT_BATCH, SHIFT_DRAWS, SHIFT_STEPS, SHIFT_RATE = 50_000, 1024, 256, 150, 0.02

@@ -79,9 +79,9 @@ class Purchases:
             batch = torch.randint(len(rows), (constants.SHIFT_BATCH,), device=mean.device)
             some = whitened[torch.randint(len(draws), (constants.SHIFT_DRAWS,), device=mean.device)]
             felt = to_tastes(slopes) @ designs.T
-            observed = (inputs.values[batch] @ slopes @ felt).softmax(1) * on_offer[sets[batch]]
-            chances = _chances(observed, (some @ felt + shared).softmax(1), picks[batch])
-            descend(optimizer, -(weight[batch] @ (chances + 1e-12).log()) / weight[batch].sum(), scheduler)
+            observed = (inputs.values[batch] @ slopes @ felt).double().softmax(1) * on_offer[sets[batch]]
+            chances = _chances(observed, (some @ felt + shared).double().softmax(1), picks[batch])
+            descend(optimizer, -(weight[batch] @ (chances + 1e-12).log().float()) / weight[batch].sum(), scheduler)
         found, mixing = slopes.detach(), to_tastes(slopes.detach())
         strangers = Strangers(inputs.centre, inputs.projection @ found @ mixing, mean + whitened @ mixing)
         return People(people.respondents, strangers, people.signs)
@@ -89,5 +89,5 @@ class Purchases:
 
 def _chances(observed: Tensor, hidden: Tensor, picks: Tensor) -> Tensor:
     """Return each buyer's chance of their pick, from the odds that their attributes [C, D] and each draw [S, D] give."""
-    of_draws = hidden.T[picks] / (observed @ hidden.T + 1e-20)
+    of_draws = hidden.T[picks] / (observed @ hidden.T + 1e-100)
     return of_draws.mean(1) * observed.gather(1, picks[:, None])[:, 0]

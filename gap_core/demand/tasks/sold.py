@@ -1,5 +1,6 @@
 """What purchases add to a survey's valuation of a new design."""
 
+from collections.abc import Iterator
 from typing import Self
 
 import torch
@@ -8,30 +9,51 @@ from torch import Tensor, nn
 from gap_core.demand.appeal import Appeal, Forecast
 from gap_core.demand.fit_appeal import AppealFit, Evidence
 from gap_core.demand.tasks.columns import Columns
-from gap_core.demand.tasks.constants import STATED_DOUBT
+from gap_core.demand.tasks.constants import CONSTANT_ROUNDS, LEAST_RESPONSE, STATED_DOUBT
 from gap_core.encoding.untried import Untried
 from gap_core.networks.buffers import number_buffer
 from gap_core.networks.device import blocks
 
+_LEAST_SHARE, _MOST_LOG_SHARE = 1e-12, -0.3
+
 
 class StatedShares(nn.Module):
-    """The log share that the part-worths alone give a newcomer, at the price that its attributes imply."""
+    """The shares that the part-worths give newcomers, each at the price that its attributes imply."""
 
     def __init__(self, buyers: Tensor, hedonic: Tensor) -> None:
         super().__init__()
-        self.buyers = nn.Buffer(
-            buyers
-        )  # [R, F + 1]: part-worths, and minus what today's market is worth to each
+        self.buyers = nn.Buffer(buyers)  # [R, F + 1]: part-worths, and minus what today's market is worth to each
         self.hedonic = nn.Buffer(hedonic)  # [W + 1]: the price's column, from centred attributes and a one
 
-    def forward(self, attributes: Tensor, columns: Tensor) -> Tensor:
+    def forward(self, attributes: Tensor, columns: Tensor, constants: Tensor) -> Tensor:
+        """Return log shares [n]."""
+        return torch.cat([_log_share(logits + constants[rows, None]) for rows, logits in self._logits(attributes, columns)])
+
+    def matching(self, attributes: Tensor, columns: Tensor, level: Tensor, trust: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the constants [n] that give log shares of `level + trust * stated`, and their slopes in those."""
+        constants, slopes = [], []
+        for rows, logits in self._logits(attributes, columns):
+            stated = _log_share(logits)
+            wanted = (level[rows] + trust * stated).clamp(max=_MOST_LOG_SHARE)
+            found = (wanted - stated).detach()
+            for _ in range(CONSTANT_ROUNDS):
+                chances = (logits + found.detach()[:, None]).sigmoid()
+                share = chances.mean(1) + _LEAST_SHARE
+                slope = (1 - chances.detach().square().mean(1) / share.detach()).clamp(min=LEAST_RESPONSE)
+                found = found.detach() + (wanted - share.log()) / slope
+            constants.append(found)
+            slopes.append(slope)
+        return torch.cat(constants), torch.cat(slopes)
+
+    def _logits(self, attributes: Tensor, columns: Tensor) -> Iterator[tuple[slice, Tensor]]:
         premiums = attributes @ self.hedonic[:-1] + self.hedonic[-1]
         designs = torch.column_stack([columns[:, :-1], premiums, torch.ones_like(premiums)])
-        parts = (
-            designs[each] @ self.buyers.T
-            for each in blocks(len(designs), len(self.buyers), designs.device, 16)
-        )
-        return torch.cat([(each.sigmoid().mean(1) + 1e-12).log() for each in parts])
+        for rows in blocks(len(designs), len(self.buyers), designs.device, 16):
+            yield rows, designs[rows] @ self.buyers.T
+
+
+def _log_share(logits: Tensor) -> Tensor:
+    return (logits.sigmoid().mean(1) + _LEAST_SHARE).log()
 
 
 class Sold(nn.Module):
@@ -70,24 +92,18 @@ class Sold(nn.Module):
         gram = attributes.T @ attributes + torch.eye(len(centre)).to(centre)
         hedonic = torch.cat([torch.linalg.solve(gram, attributes.T @ (columns[:, -1] - level)), level[None]])
         stated = StatedShares(buyers, hedonic)
-        log_shares, varied = (
-            stated(attributes, columns),
-            buyers[:, :-2].T.cov().reshape(columns.shape[1] - 1, -1),
-        )
-        owner = untried.layout.owner
-        fit = AppealFit(
-            Evidence(
-                attributes, owner, columns[:, :-1], varied, constants + log_shares, counts, zeros, log_shares
-            )
-        )
-        appeal = fit.finish(constants + (1 - fit.trust) * log_shares, zeros)[0]
+        said, sold = (stated(attributes, columns, each) for each in (zeros, constants))
+        varied = buyers[:, :-2].T.cov().reshape(columns.shape[1] - 1, -1)
+        fit = AppealFit(Evidence(attributes, untried.layout.owner, columns[:, :-1], varied, sold, counts, zeros, said))
+        appeal = fit.finish(sold - fit.trust * said, zeros)[0]
         return cls(untried, centre, counted, stated, float(fit.trust), appeal)
 
     def forward(self, designs: Tensor, tried: Tensor) -> Forecast:
         """Forecast the constants of designs, whose columns without their new traits are `tried`."""
         attributes = self.attributes(designs)
-        forecast = self.appeal(attributes, tried[:, :-1])
-        return forecast._replace(median=forecast.median - (1 - self.trust) * self.stated(attributes, tried))
+        level, spread, luck, foreseen = self.appeal(attributes, tried[:, :-1])
+        constants, slopes = self.stated.matching(attributes, tried, level, self.trust)
+        return Forecast(constants, spread / slopes, luck / slopes, foreseen)
 
     def attributes(self, designs: Tensor) -> Tensor:
         return (self.untried.left_out(designs) - self.centre).nan_to_num() * self.counted
