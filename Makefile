@@ -27,6 +27,7 @@ bench: .venv/product
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.training --peers
 	$(BIN)/python -m benchmarks.totals
+	$(BIN)/python -m benchmarks.tasks
 	$(BIN)/python -m benchmarks.search
 	$(BIN)/python -m benchmarks.commands
 	$(BIN)/python -m benchmarks.orchestration

@@ -13,7 +13,9 @@ import torch
 from benchmarks.common import REAL_MARKETS, mean_and_spread, print_table, real_market_file
 from benchmarks.history import later_weeks, launches
 from benchmarks.lifelike import lifelike, lifelike_totals
+from benchmarks.new_trait import new_trait
 from benchmarks.priced import priced
+from benchmarks.surveys import surveys
 from gap_core import Market, ModelSettings, ingest, make_split, read_market_file, run_study, simulate_market
 from gap_core.config.market_file import MarketSpec
 from gap_core.data.designs import Designs
@@ -203,6 +205,8 @@ PARTS: dict[str, Callable[[], None]] = {
         priced,
         lifelike,
         lifelike_totals,
+        new_trait,
+        surveys,
         simulated,
         shuffled,
         declared,

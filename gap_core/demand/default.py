@@ -75,9 +75,8 @@ class DefaultDemand(Timeless):
     def price_slopes(self) -> PriceSlopes | None:
         if self.valuer.price.column is None:
             return None
-        return PriceSlopes(
-            self.own_slopes, *map(float, (self.usual_slope, self.price_elasticity, self.elasticity_spread))
-        )
+        usual, between, spread = map(float, (self.usual_slope, self.price_elasticity, self.elasticity_spread))
+        return PriceSlopes(self.own_slopes, usual, between, spread)
 
     def in_scene(self, scene: Scene) -> "tuple[DefaultDemand, float]":
         return self, 0.0

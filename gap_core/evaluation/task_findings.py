@@ -40,7 +40,7 @@ def of_held_out_tasks(figures: Mapping[str, float], splits: int = 1) -> Iterator
 def _rivals(metrics: Metrics) -> Finding:
     data, tasks = metrics["data"], metrics["data"]["tasks"]
     designs, nothing = (
-        counted(data["designs"], "design"),
+        counted(data["split"]["designs"]["fit"], "design"),
         " and against buying nothing" * bool(data["outside_share"]),
     )
     if tasks["rivals"] == "shown":
@@ -77,8 +77,8 @@ def _signal(training: Metrics) -> Iterator[Finding]:
     elif training["gain"] >= needed_gain(training["gain_error"]):
         yield finding(
             "good",
-            f"People's own answers reveal their tastes: the model foretold {training['top_1']:.0%} of picks that it had",
-            f"not seen, where chance gets {training['chance_top_1']:.0%}, and beat a plain logit by",
+            f"People's own answers reveal their tastes: the model foretold {training['top_1']:.0%} of picks",
+            f"that it had not seen, where chance gets {training['chance_top_1']:.0%}, and beat a plain logit by",
             f"{training['gain']:.3f} nats of log-loss.",
         )
     else:
@@ -124,10 +124,11 @@ def _costs(metrics: Metrics) -> Iterator[Finding]:
                 "and as free. Try its real cost and price with `simulate`.",
             )
     elif "predicted_cost" not in metrics["gaps"][0]:
-        floor = "" if data["tasks"]["rivals"] == "shown" else " that today's market suggests"
+        floor = " that today's market suggests" * (data["tasks"]["rivals"] != "shown")
+        cheapest = f", at the lowest price{floor}" * bool(data["price"])
         yield finding(
             "warn",
-            f"No costs are given, so the best concept is whatever people like most{f', at the lowest price{floor}' * bool(data['price'])}.",
+            f"No costs are given, so the best concept is whatever people like most{cheapest}.",
             "Give `cost` to trade features against price, or set limits with `search --fix` and `--range`.",
         )
     elif data["tasks"]["rivals"] == "shown" and not data["cost"]:

@@ -33,7 +33,7 @@ def distinct_rows(offers: Tensor) -> Tensor:
 
 
 def levels_in(encoder: DesignEncoder, layout: DesignLayout) -> Levels:
-    real, edges = [], []
+    real, edges = list[int](), list[tuple[float, float]]()
     for index, each in enumerate(encoder.reals):
         values = each.normalize(torch.tensor(each.allowed, dtype=torch.float64).numpy())
         ends = [-math.inf, *(values[1:] + values[:-1]) / 2, math.inf] if len(values) else []

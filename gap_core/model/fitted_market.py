@@ -24,11 +24,12 @@ from gap_core.demand.utility import Tastes, Valuations
 from gap_core.encoding.brands import branded_columns
 from gap_core.model.buyer_sample import BuyerSample
 from gap_core.model.constants import ORDINARY_DESIGNS, PERIOD_BUYERS
-from gap_core.model.costs import Costs
+from gap_core.model.costs import Costs, ImpliedPrices
 from gap_core.model.distance import DesignDistance
 from gap_core.model.gap_model import GapModel
 from gap_core.model.level_distance import LevelDistance
 from gap_core.model.periods import market_in
+from gap_core.model.shown_costs import ShownCosts
 from gap_core.networks.repeatability import repeatable
 
 _SCORED_AT_ONCE = 4096
@@ -140,6 +141,8 @@ class FittedMarket:
     @cached_property
     def costs(self) -> Costs | None:
         """None where the market gives no price, or neither a cost nor a margin."""
+        if self.roles.price and self.model.figures.get("cost_parts"):
+            return ShownCosts.from_parts(ImpliedPrices(self.model, self.roles, self.designs, self.on_sale))
         return Costs.of(self.model, self.roles, self.designs, self.on_sale)
 
     @cached_property

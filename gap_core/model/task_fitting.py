@@ -9,7 +9,9 @@ import torch
 from gap_core.config.settings import ModelSettings
 from gap_core.data.market import Market
 from gap_core.data.splits import Split
+from gap_core.data.tables import thinned
 from gap_core.demand.tasks.constants import FEW_LEVELS, STATISTICS_OFFERS, TOLD_QUANTILES
+from gap_core.demand.tasks.demand import PartWorthDemand
 from gap_core.demand.tasks.fitting import TaskDemandFit
 from gap_core.encoding import Encoders
 from gap_core.errors import InputError
@@ -19,6 +21,7 @@ from gap_core.feasibility.protocol import FeasibilityModel
 from gap_core.feasibility.surveyed import SurveyedRelations
 from gap_core.model.fitted_market import FittedMarket
 from gap_core.model.gap_model import GapModel, Thresholds
+from gap_core.model.shown_costs import fit_cost_parts
 
 
 def fit_to_tasks(
@@ -32,6 +35,7 @@ def fit_to_tasks(
     demand, figures = fit.run()
     feasibility, of_designs = _feasibility(fit)
     figures = {"device": str(device), "rows": len(fit.people_fit.tasks)} | figures | of_designs | _levels(fit)
+    figures |= _cost_parts(fit, demand)
     model = GapModel(encoders, settings, fit.designs, demand, None, feasibility, Thresholds(0, 0), figures)
     # Scoring a concept on everyone is cheap here, so screening only spares the hopeless ones.
     gamma_2 = math.log(max(FittedMarket.of(model, market, split).ordinary_share, 1e-30))
@@ -39,8 +43,18 @@ def fit_to_tasks(
     return model
 
 
+def _cost_parts(fit: TaskDemandFit, demand: PartWorthDemand) -> dict[str, Any]:
+    """Real products' costs are learned from the products, so this is for a survey alone."""
+    costs, offers = fit.people_fit.tasks.cost, fit.people_fit.offers
+    rows = thinned(np.flatnonzero(~np.isnan(costs)), STATISTICS_OFFERS)
+    if len(fit.market.choices) or offers.product.min() >= 0 or not 0 < demand.columns.buying < len(rows):
+        return {}
+    columns = demand.columns.attributes(offers.designs[rows])
+    return {"cost_parts": fit_cost_parts(columns, torch.as_tensor(costs[rows], device=fit.device))}
+
+
 def _levels(fit: TaskDemandFit) -> dict[str, Any]:
-    """Say which levels were shown, which attributes have one that no design has, and which designs' were not shown."""
+    """List the levels shown, the attributes with one that no design has, and the designs' levels never shown."""
     table, encoder, shown = fit.people_fit.tasks.shown, fit.encoders.designs, {}
     for each in table.attributes:
         values = table.columns[each.name]

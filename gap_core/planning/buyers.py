@@ -11,7 +11,7 @@ from torch import Tensor
 from gap_core.data.tables import BOOLEAN_LEVELS, Attribute
 from gap_core.ingest.personal import is_personal
 from gap_core.model.fitted_market import FittedMarket
-from gap_core.planning.constants import FEWEST_PEOPLE, LEAST_DIFFERENCE, LEAST_LEVEL_SHARE
+from gap_core.planning.constants import CHANCE_ERRORS, FEWEST_PEOPLE, LEAST_DIFFERENCE, LEAST_LEVEL_SHARE
 
 
 def buyer_profiles(fitted: FittedMarket, probabilities: Tensor, most: int = 5) -> list[list[dict[str, Any]]]:
@@ -21,12 +21,15 @@ def buyer_profiles(fitted: FittedMarket, probabilities: Tensor, most: int = 5) -
     # With hidden tastes, one buyer may stand in the population several times, as several types.
     drawn, buyer = np.unique(buyer, return_inverse=True)
     weights = np.stack([np.bincount(buyer, weight * each) for each in (1, *probabilities.T.cpu().numpy())])
+    # A few hundred respondents differ in something by chance.
+    by_chance = CHANCE_ERRORS / fitted.buyers.people(fitted.facing) ** 0.5 if fitted.roles.tasks else 0
+    least = max(LEAST_DIFFERENCE, by_chance)
     found: list[list[dict[str, Any]]] = [[] for _ in weights[1:]]
     for attribute in table.attributes:
         values = table.columns[attribute.name][fitted.facing[drawn]]
         compare = _compare_reals if attribute.kind == "real" else _compare_levels
         for traits, trait in zip(found, compare(attribute, values, weights), strict=False):
-            if abs(trait["difference"]) >= LEAST_DIFFERENCE:
+            if abs(trait["difference"]) >= least:
                 traits.append({"attribute": attribute.name} | trait)
 
     @cache

@@ -26,10 +26,12 @@ def describe(
     valuations, slopes = model.demand.value(vectors), leverage(fitted, vectors)
     probabilities = simulator.probabilities(valuations)
     profiles = buyer_profiles(fitted, probabilities)
-    main = main_attributes(fitted, slopes, SHOWN_ATTRIBUTES)
+    # A trait that only a survey has is what its gap is about.
+    untried = model.figures.get("untried", []) if fitted.rivals == "purchases" else []
+    main = list(dict.fromkeys([*untried, *main_attributes(fitted, slopes, SHOWN_ATTRIBUTES)]))
     shown = [name for name in model.encoders.designs.order if name in main]
     kinds = [name for name in shown if designs.attribute(name).kind == "categorical"][:3]
-    headline = sorted(list(dict.fromkeys([*kinds, *main]))[:7], key=shown.index)
+    headline = sorted(list(dict.fromkeys([*untried[:2], *kinds, *main]))[:7], key=shown.index)
     brands, own_brands = brands_of(fitted.designs, roles.brand), brands_of(designs, roles.brand)
     scale, cards = Scale.of(fitted, market_size), []
     for row in range(designs.rows):
@@ -55,6 +57,11 @@ def describe(
             "volume": volume.summary(),
             "sensitivities": sensitivities(fitted, design, slopes[row]),
         }
+        if fitted.rivals == "shown":  # The profiles of a survey are nobody's products.
+            card |= {
+                "neighbours": [],
+                "volume": card["volume"] | {"designs": [], "brands": [], "net_gain": None},
+            }
         cards.append(card)
     return cards
 

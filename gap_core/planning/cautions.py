@@ -18,13 +18,19 @@ from gap_core.planning.price_effect import PriceEffect, supported_prices
 def effect_note(fitted: FittedMarket, effect: PriceEffect) -> str:
     """Give the price effect as the verdict does: as an elasticity, which is milder than the slope of utility."""
     elasticity = fitted.model.figures.get("price_elasticity") or effect.slopes.usual
-    source = replace(effect, slopes=effect.slopes._replace(usual=elasticity)).note
+    spread = fitted.model.figures["elasticity_spread"] if fitted.roles.tasks else effect.slopes.spread
+    source = replace(effect, slopes=effect.slopes._replace(usual=elasticity, spread=spread)).note
     return f"{source} It is the average elasticity in today's market: 1% dearer, about {-elasticity:.1f}% less share."
 
 
 def market_note(fitted: FittedMarket, market_size: float | None) -> str | None:
-    """Say which period and regions of a history an answer is about."""
+    """Say which period and regions of a history an answer is about, or that it is about no real market."""
     roles, past = fitted.roles, fitted.past
+    if fitted.rivals == "shown":
+        return (
+            "The market here is a typical task of the survey. Its designs are profiles that were shown, and no "
+            "products, so no gap is claimed. Name today's market as `designs` in the market file."
+        )
     if not past or fitted.sets is None or fitted.period is None:
         return None
     regions = [past.regions[each] for each in past.region[fitted.sets]]
@@ -41,6 +47,10 @@ def market_note(fitted: FittedMarket, market_size: float | None) -> str | None:
         else ""
     )
     return f"The market is that of {', '.join(parts)}.{basis}"
+
+
+def how_to_let_it_grow(fitted: FittedMarket) -> str:
+    return "" if fitted.roles.tasks else " `potential_buyers` in the market file would change that."
 
 
 def off_sale_notes(fitted: FittedMarket, changes: Changes) -> list[str]:
@@ -97,7 +107,7 @@ def price_notes(fitted: FittedMarket, changes: Changes, shares: np.ndarray) -> l
     if not fitted.outside_share and abs(level) >= NOTICEABLE_PRICE_LEVEL:
         notes.append(
             f"The general price level moves by {level:+.1%}, but the market's size is held fixed: nobody starts or "
-            "stops buying. `potential_buyers` in the market file would change that."
+            f"stops buying.{how_to_let_it_grow(fitted)}"
         )
     if not fitted.costs:
         return notes

@@ -17,6 +17,8 @@ LEAST_SEGMENT_BUYERS = 20
 
 # In standard deviations. A smaller difference from the market is not worth a planner's attention.
 LEAST_DIFFERENCE = 0.03
+# Among people who answered tasks, it must also be so many of the market's standard errors.
+CHANCE_ERRORS = 3.0
 # A level that few have makes a large standardized difference by chance, and could point at those people.
 LEAST_LEVEL_SHARE, FEWEST_PEOPLE = 0.01, 10
 
@@ -96,6 +98,6 @@ SURVEY_PRICES = (0.8, 0.9, 1.0, 1.1, 1.2)
 # by so many buyers.
 QUESTIONNAIRES, SURVEY_SWAPS, SURVEY_BUYERS = 100, 16, 128
 # One task in so many ranges over the market. The others draw on this closest part of the candidates, or on so many.
-WIDE_TASK_EVERY, CLOSE_RIVALS, LEAST_CLOSE = 2, 0.08, 40
+WIDE_TASK_EVERY, CLOSE_RIVALS, LEAST_CLOSE = 3, 0.08, 40
 # This part of those is built about a gap.
 GAP_LEADS = 0.7

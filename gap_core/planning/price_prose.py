@@ -94,7 +94,8 @@ def worth_text(table: pl.DataFrame) -> str:
         ]
         for row in table.to_dicts()
     ]
-    lines = aligned([["Attribute", "Change", "Worth (80% interval)", "Reading", "The market charges"], *rows])
+    rows = [["Attribute", "Change", "Worth (80% interval)", "Reading", "The market charges"], *rows]
+    lines = aligned(rows if table["charged"].count() else [row[:-1] for row in rows])
     lines += ["", "Worth is the rise in price that would leave a design's share as it was."]
     return "\n".join(
         lines + [f"'{name}': {words}" for name, words in _READINGS.items() if name in table["reading"]]

@@ -17,7 +17,7 @@ from gap_core.errors import InputError
 from gap_core.io.text import listed
 from gap_core.model.costs import UnitCosts
 from gap_core.model.fitted_market import FittedMarket
-from gap_core.planning.cautions import effect_note
+from gap_core.planning.cautions import effect_note, how_to_let_it_grow
 from gap_core.planning.changes import design_or_gap
 from gap_core.planning.constants import (
     AGREEING_MARGIN,
@@ -263,7 +263,7 @@ def _notes(fitted: FittedMarket, firm: _Firm, prices: pl.DataFrame) -> list[str]
         )
     if not fitted.outside_share:
         notes.append(
-            "The market's size is held fixed, which favours high prices for a large brand. `potential_buyers` in the "
-            "market file would change that."
+            "The market's size is held fixed, which favours high prices for a large brand."
+            + how_to_let_it_grow(fitted)
         )
     return [*notes, "Rivals keep their prices."]

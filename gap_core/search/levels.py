@@ -31,7 +31,10 @@ class LevelProposals(Proposals):
         """Beside purchases, doubt is held against a concept, or the search would seek out what is known least."""
         valued = super().valued(designs)
         caution = constants.SURVEYED_PESSIMISM * (self.fitted.rivals == "purchases")
-        return replace(valued, constants=valued.constants - caution * (valued.spread**2 - valued.luck**2).clamp(min=0).sqrt())
+        return replace(
+            valued,
+            constants=valued.constants - caution * (valued.spread**2 - valued.luck**2).clamp(min=0).sqrt(),
+        )
 
     def is_new(self, designs: Tensor) -> Tensor:
         return self.fitted.distance.novelty(designs) >= 1
@@ -138,6 +141,12 @@ class LevelSearch(Search):
             return list(torch.eye(own.shape[1]).to(own))
         if allowed := encoder.real(name).allowed:
             return list(own.new_tensor(encoder.real(name).normalize(np.array(allowed))))
+        # Real designs' numbers move together. To move one alone would only find the slack in a fitted model.
+        if self.fitted.rivals == "purchases" and name not in (
+            self.fitted.roles.price,
+            *self.fitted.model.figures["untried"],
+        ):
+            return []
         return [own + step for step in constants.REAL_STEPS]
 
 

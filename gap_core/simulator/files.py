@@ -15,6 +15,7 @@ from gap_core.errors import InputError
 from gap_core.ingest.conform import to_frame
 from gap_core.io.write import write_table
 from gap_core.simulator.cars import SimulatedMarket
+from gap_core.simulator.conjoint import SimulatedSurvey
 from gap_core.simulator.lifelike import LifelikeMarket
 from gap_core.simulator.priced_truth import PricedMarket
 
@@ -106,6 +107,33 @@ def write_sales_market(simulated: PricedMarket, folder: Path, name: str = "simul
         "cost": roles.cost,
         "brand": roles.brand,
     }
+    return _write_market_file(folder, name, keys)
+
+
+def write_survey_market(simulated: SimulatedSurvey, folder: Path, name: str = "coffee") -> Path:
+    """Write the tasks, the people, any designs on sale and a market file, and return the market file's path."""
+    market, tasks = simulated.market, simulated.market.tasks
+    assert tasks is not None
+    choices = to_frame(tasks.shown).with_columns(
+        respondent=tasks.buyer[tasks.task],
+        task=tasks.earlier[tasks.task] + 1,
+        chosen=(tasks.places == tasks.chosen[tasks.task]).astype(np.int8),
+    )
+    tables = {"choices.parquet": choices, "buyers.csv": to_frame(tasks.buyers).with_row_index("respondent")}
+    keys = {"description": "A simulated survey: no real person, machine or brand is in it."}
+    keys |= {
+        "choices": "choices.parquet",
+        "buyers": "buyers.csv",
+        "buyer_id": "respondent",
+        "task_id": "task",
+    }
+    keys |= {"chosen": "chosen", "price": "price", "brand": "brand"}
+    if market.roles.design_id:
+        tables["designs.csv"] = to_frame(market.designs).with_columns(
+            model=pl.Series(market.designs.ids), cost=market.designs.cost
+        )
+        keys |= {"designs": "designs.csv", "design_id": "model", "cost": "cost"}
+    _write_new(tables, folder)
     return _write_market_file(folder, name, keys)
 
 

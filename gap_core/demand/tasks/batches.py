@@ -70,7 +70,7 @@ def batches_of(tasks: Tasks, columns: Tensor, draws: int) -> Iterator[Batch]:
 
 
 def even_normals(dimensions: int, count: int, device: torch.device) -> Tensor:
-    """Return draws [dimensions, count] in opposite pairs, which cover a standard normal far better than chance would."""
+    """Return draws [dimensions, count] in opposite pairs, which cover a standard normal more evenly than chance."""
     uniform = torch.quasirandom.SobolEngine(max(1, dimensions), scramble=True, seed=0).draw(count // 2)
     half = torch.special.ndtri(uniform.clamp(1e-4, 1 - 1e-4)).T[:dimensions]
     if count >= 2 * dimensions:

@@ -125,7 +125,7 @@ def knots_of(values: Tensor) -> tuple[Tensor, bool]:
 
 
 def bends_of(straight: Tensor, others: Tensor, count: int) -> Tensor:
-    """Return the mix [1 + k, count] of a centred column [n] and `others` [n, k] that holds only what is not straight."""
+    """Return the mix [1 + k, count] of a centred column [n] and `others` [n, k] that is not straight at all."""
     apart = torch.cat(
         [-(straight @ others / (straight @ straight))[None], torch.eye(others.shape[1]).to(others)]
     )

@@ -51,7 +51,7 @@ class Effects:
         return self.inputs @ self.slopes
 
     def learn(self, deviations: Tensor, root: Tensor, shown: Tensor) -> None:
-        """`shown` is the part of a whitened taste that one person's tasks reveal. Along its axes, tastes are separate."""
+        """`shown` is the part of a whitened taste that one person's tasks reveal. Its axes are fitted apart."""
         if not len(self.slopes):
             return
         reliability, turn = torch.linalg.eigh(shown)

@@ -81,7 +81,9 @@ class Purchases:
             felt = to_tastes(slopes) @ designs.T
             observed = (inputs.values[batch] @ slopes @ felt).double().softmax(1) * on_offer[sets[batch]]
             chances = _chances(observed, (some @ felt + shared).double().softmax(1), picks[batch])
-            descend(optimizer, -(weight[batch] @ (chances + 1e-12).log().float()) / weight[batch].sum(), scheduler)
+            descend(
+                optimizer, -(weight[batch] @ (chances + 1e-12).log().float()) / weight[batch].sum(), scheduler
+            )
         found, mixing = slopes.detach(), to_tastes(slopes.detach())
         strangers = Strangers(inputs.centre, inputs.projection @ found @ mixing, mean + whitened @ mixing)
         return People(people.respondents, strangers, people.signs)

@@ -22,14 +22,20 @@ class StatedShares(nn.Module):
 
     def __init__(self, buyers: Tensor, hedonic: Tensor) -> None:
         super().__init__()
-        self.buyers = nn.Buffer(buyers)  # [R, F + 1]: part-worths, and minus what today's market is worth to each
+        self.buyers = nn.Buffer(
+            buyers
+        )  # [R, F + 1]: part-worths, and minus what today's market is worth to each
         self.hedonic = nn.Buffer(hedonic)  # [W + 1]: the price's column, from centred attributes and a one
 
     def forward(self, attributes: Tensor, columns: Tensor, constants: Tensor) -> Tensor:
         """Return log shares [n]."""
-        return torch.cat([_log_share(logits + constants[rows, None]) for rows, logits in self._logits(attributes, columns)])
+        return torch.cat(
+            [_log_share(logits + constants[rows, None]) for rows, logits in self._logits(attributes, columns)]
+        )
 
-    def matching(self, attributes: Tensor, columns: Tensor, level: Tensor, trust: Tensor) -> tuple[Tensor, Tensor]:
+    def matching(
+        self, attributes: Tensor, columns: Tensor, level: Tensor, trust: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """Return the constants [n] that give log shares of `level + trust * stated`, and their slopes in those."""
         constants, slopes = [], []
         for rows, logits in self._logits(attributes, columns):
@@ -94,7 +100,9 @@ class Sold(nn.Module):
         stated = StatedShares(buyers, hedonic)
         said, sold = (stated(attributes, columns, each) for each in (zeros, constants))
         varied = buyers[:, :-2].T.cov().reshape(columns.shape[1] - 1, -1)
-        fit = AppealFit(Evidence(attributes, untried.layout.owner, columns[:, :-1], varied, sold, counts, zeros, said))
+        fit = AppealFit(
+            Evidence(attributes, untried.layout.owner, columns[:, :-1], varied, sold, counts, zeros, said)
+        )
         appeal = fit.finish(sold - fit.trust * said, zeros)[0]
         return cls(untried, centre, counted, stated, float(fit.trust), appeal)
 

@@ -33,7 +33,10 @@ class Information:
 
     def rivals(self, kinds: np.ndarray) -> np.ndarray:
         """Return each candidate's closest [n, k]: the different ones that much the same buyers like."""
-        liking, distinct = self.utilities - self.utilities.mean(1, keepdim=True), np.unique(kinds, return_index=True)[1]
+        liking, distinct = (
+            self.utilities - self.utilities.mean(1, keepdim=True),
+            np.unique(kinds, return_index=True)[1],
+        )
         count = min(len(distinct), max(constants.LEAST_CLOSE, int(constants.CLOSE_RIVALS * len(distinct))))
         return distinct[torch.cdist(liking, liking[distinct]).topk(count, largest=False).indices.numpy()]
 
@@ -62,7 +65,10 @@ def efficient_tasks(
         is_close = number % constants.WIDE_TASK_EVERY != constants.WIDE_TASK_EVERY - 1
         leads = every[is_gap] if is_gap.any() and is_close and rng.random() < constants.GAP_LEADS else every
         task = torch.as_tensor(rng.choice(leads, (versions, 1)).repeat(alternatives, 1))
-        covariance, pools = torch.linalg.inv(precision), rivals[task[:, 0]] if is_close else every[None].repeat(versions, 0)
+        covariance, pools = (
+            torch.linalg.inv(precision),
+            rivals[task[:, 0]] if is_close else every[None].repeat(versions, 0),
+        )
         task[:, 1:] = _drawn(pools, alternatives - 1, rng)
         for place in range(1, alternatives):
             trials = task[:, None].repeat(1, constants.SURVEY_SWAPS, 1)
@@ -76,4 +82,6 @@ def efficient_tasks(
 
 
 def _drawn(pools: np.ndarray, count: int, rng: np.random.Generator) -> Tensor:
-    return torch.as_tensor(np.take_along_axis(pools, rng.integers(pools.shape[1], size=(len(pools), count)), 1))
+    return torch.as_tensor(
+        np.take_along_axis(pools, rng.integers(pools.shape[1], size=(len(pools), count)), 1)
+    )
