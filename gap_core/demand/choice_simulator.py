@@ -206,9 +206,8 @@ class ChoiceSimulator:
             chances = block.logits.sigmoid_().clamp_(min=_LEAST_CHANCE)
             if_buying = chances
             if has_outside:
-                if_buying = chances / (
-                    1 - (1 - self.buying[block.buyers, None]) * (1 - block.evenly(chances))
-                )
+                buying = self.buying[block.buyers, None]
+                if_buying = chances / (buying + (1 - buying) * block.evenly(chances)).maximum(chances)
             information = weight @ if_buying.log().mul_(chances)
             totals[:, block.designs] += torch.stack(
                 [weight @ chances, low, high, self._growth(block, chances), information]

@@ -64,3 +64,5 @@ MARGIN_SPREAD = 0.25
 LEAST_COST = 0.5
 # Of its price. A cost of nothing has no logarithm, so a regression takes it as this.
 NEXT_TO_NOTHING = 0.01
+# Beside a survey, what people say a design is worth counts so many times as much as an attribute in its price and cost.
+VALUE_WEIGHT = 2.0

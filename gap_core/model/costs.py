@@ -19,6 +19,7 @@ from gap_core.model.constants import (
     PENALTIES,
     PRIOR_DESIGNS,
     PRIOR_ERROR,
+    VALUE_WEIGHT,
 )
 from gap_core.model.gap_model import GapModel
 
@@ -88,7 +89,22 @@ class ImpliedPrices:
         """The price is hidden first, so that it cannot come back through a value that is filled in."""
         if designs.isnan().any():
             designs = self.model.feasibility.complete(designs.masked_fill(self.is_price, torch.nan))
-        return designs.masked_fill(self.is_price, 0).double()
+        features = designs.masked_fill(self.is_price, 0)
+        if self._has_few_designs:
+            features = torch.column_stack([features, VALUE_WEIGHT * self._stated_value(designs)])
+        return features.double()
+
+    @property
+    def _has_few_designs(self) -> bool:
+        return self.roles.tasks is not None and self.roles.tasks.rivals == "designs"
+
+    def _stated_value(self, designs: Tensor) -> Tensor:
+        """A few designs cannot price each feature. They can show how price follows the features' stated worth."""
+        demand, positions = self.model.part_worths, self.model.encoders.designs.positions
+        assert demand is not None
+        coding, respondents = demand.columns.attributes, demand.people.respondents
+        worths = (respondents.weight @ respondents.means)[: len(coding.owner)]
+        return coding(designs) @ (worths * (coding.owner != positions.get(self.roles.brand or "", -1)))
 
     @cached_property
     def existing(self) -> Tensor:
@@ -117,6 +133,7 @@ class ImpliedPrices:
         directions = torch.zeros_like(self.existing[0])
         for name, direction in self.roles.better.items():
             directions[self.model.encoders.designs.blocks[name].start] = direction
+        directions[self.model.layout.width :] = 1
         return directions
 
     @cached_property

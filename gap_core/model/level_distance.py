@@ -12,7 +12,7 @@ from gap_core.model.gap_model import GapModel
 
 
 class LevelDistance(DesignDistance):
-    """Another level counts as one, and so does a number's whole range. The brand counts only if nothing else does."""
+    """Another level counts as one, and so does a number's whole range. The brand counts only where little else does."""
 
     def __init__(self, model: GapModel, roles: Roles, branded: Tensor, on_sale: Tensor) -> None:
         assert roles.tasks is not None
@@ -26,7 +26,8 @@ class LevelDistance(DesignDistance):
         for index, real in enumerate(encoder.reals):
             low, high = real.normalize(torch.tensor([real.low, real.high], dtype=torch.float64).numpy())
             scales[index] = 0 if real.attribute.name == roles.price or low == high else 1 / (high - low)
-        self._scales = scales * ~branded if (scales * ~branded).any() else scales
+        has_many = layout.by_attribute(scales * ~branded).count_nonzero() >= constants.FEW_ATTRIBUTES
+        self._scales = scales * ~branded if has_many else scales
         self._untried = Untried.of(layout, model.designs, encoder.positions.get(roles.price or ""))
         attributes = int(layout.by_attribute(self._scales).count_nonzero())
         self._new_from, self.unserved_from = constants.LEAST_STEP, 1.0

@@ -43,7 +43,7 @@ class ShownCosts(Costs):
     def _from_scratch(self, features: Tensor, prices: Tensor) -> UnitCosts:
         demand, parts = self.implied.model.part_worths, self._parts
         assert demand is not None
-        columns = demand.columns.attributes(features.float()).double()
+        columns = demand.columns.attributes(features[:, : self.implied.model.layout.width].float()).double()
         cost = (parts["base"] + columns @ columns.new_tensor(parts["parts"])).clamp(
             min=max(parts["least"], 1e-9)
         )

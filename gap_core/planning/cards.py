@@ -27,7 +27,7 @@ def describe(
     probabilities = simulator.probabilities(valuations)
     profiles = buyer_profiles(fitted, probabilities)
     # A trait that only a survey has is what its gap is about.
-    untried = model.figures.get("untried", []) if fitted.rivals == "purchases" else []
+    untried = model.figures.get("untried", [])
     main = list(dict.fromkeys([*untried, *main_attributes(fitted, slopes, SHOWN_ATTRIBUTES)]))
     shown = [name for name in model.encoders.designs.order if name in main]
     kinds = [name for name in shown if designs.attribute(name).kind == "categorical"][:3]
@@ -60,7 +60,7 @@ def describe(
         if fitted.rivals == "shown":  # The profiles of a survey are nobody's products.
             card |= {
                 "neighbours": [],
-                "volume": card["volume"] | {"designs": [], "brands": [], "net_gain": None},
+                "volume": volume.summary() | {"designs": [], "brands": [], "net_gain": None},
             }
         cards.append(card)
     return cards

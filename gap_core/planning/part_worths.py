@@ -89,9 +89,8 @@ class PartWorths:
                     if level.attribute == name
                 ],
             }
-            for name, share in importance.items()
+            for name, share in sorted(importance.items(), key=lambda item: -item[1])
         ]
-        attributes.sort(key=lambda each: -each["importance"])
         return {"attributes": attributes, "segments": self._segments(self._segment[drawn], worths)}
 
     def _segments(self, member: Tensor, worths: Tensor) -> list[dict[str, Any]]:

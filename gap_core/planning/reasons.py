@@ -45,7 +45,9 @@ def leverage(fitted: FittedMarket, vectors: Tensor) -> Tensor:
 def main_attributes(fitted: FittedMarket, slopes: Tensor, count: int) -> list[str]:
     """Name price and brand, then those attributes whose usual variation moves these designs' shares the most."""
     model, roles = fitted.model, fitted.roles
-    effects = model.layout.by_attribute((slopes * fitted.distance.existing.std(0)).square().mean(0))
+    effects = model.layout.by_attribute(
+        (slopes * fitted.distance.existing.std(0, correction=0)).square().mean(0)
+    )
     ranked = (
         model.encoders.designs.attributes[place].name
         for place in effects.argsort(descending=True, stable=True).tolist()

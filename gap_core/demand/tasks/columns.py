@@ -78,8 +78,8 @@ class Columns(nn.Module):
         if self.conditions:
             columns[:, self.buying + 1 : -1 - self.products] = self.conditions(offers.conditions)
         if self.products:
-            own = offers.product[:, None] == torch.arange(self.products, device=columns.device)
-            columns[:, -1 - self.products : -1] = own - own.any(1, keepdim=True) / self.products
+            own = (offers.product[:, None] == torch.arange(self.products, device=columns.device)).float()
+            columns[:, -1 - self.products : -1] = own - own.mean(1, keepdim=True)
         return columns
 
     def prices(self, designs: Tensor) -> Tensor:

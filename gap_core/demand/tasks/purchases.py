@@ -90,6 +90,6 @@ class Purchases:
 
 
 def _chances(observed: Tensor, hidden: Tensor, picks: Tensor) -> Tensor:
-    """Return each buyer's chance of their pick, from the odds that their attributes [C, D] and each draw [S, D] give."""
+    """Return each buyer's chance of their pick, given the odds from their attributes [C, D] and from draws [S, D]."""
     of_draws = hidden.T[picks] / (observed @ hidden.T + 1e-100)
     return of_draws.mean(1) * observed.gather(1, picks[:, None])[:, 0]
