@@ -91,10 +91,10 @@ class Columns(nn.Module):
         return (self.curve(self.prices(designs)) * ~designs[:, self.price].isnan()).float()
 
 
-def straight_curve(prices: Tensor, bends: bool) -> PriceCurve:
-    """Return a curve with knots that it does not yet use. Prices that take many values are compared as ratios."""
-    knots, has_few = knots_of(prices)
-    logged = bool(bends and not has_few and knots[0] > 0)
+def straight_curve(prices: Tensor, bends: bool, in_ratios: bool) -> PriceCurve:
+    """Return a curve with knots that it does not yet use."""
+    knots = knots_of(prices)[0]
+    logged = bool(bends and in_ratios and knots[0] > 0)
     knots = knots.log() if logged else knots
     inner = knots[1:-1] if bends else knots[:0]
     rounding = CORNER * float(knots.diff().min()) if len(inner) else 1.0

@@ -1,6 +1,6 @@
 """The numbers that shape demand from tasks, each with its reason.
 
-Those of the columns, the priors and the habits were chosen on the earlier tasks of three public data sets.
+Those of the columns, the priors and the habits were chosen on the earlier tasks of five public data sets.
 """
 
 # --- Columns
@@ -35,10 +35,10 @@ FADED = 0.4
 # The spread of a mean part-worth. It only keeps a level that nobody picks finite.
 MEAN_SPREAD = 6.0
 # The same for a bend that all share, and for the weight of a habit.
-SHARED_SPREAD, PRICE_BEND_SPREAD = 0.7, 0.4
+SHARED_SPREAD, PRICE_BEND_SPREAD = 0.7, 0.3
 # The covariance of tastes is drawn, as if by so many more people, to one with no correlations. In logs, its variances
 # lie this part of the way from a usual one to the fitted ones, so that a taste which nobody has can fade.
-PRIOR_PEOPLE, PRIOR_VARIANCE, OWN_VARIANCE = 20, 1.5, 0.7
+PRIOR_PEOPLE, PRIOR_VARIANCE, OWN_VARIANCE = 20, 1.5, 0.6
 # In tastes' standard deviations: what a buyer's attribute is first expected to move. Each attribute then finds its own
 # size, drawn to the others' as if by so many more tastes.
 EFFECT_SPREAD, POOLED_TASTES = 0.15, 0.5

@@ -66,7 +66,8 @@ class Structure:
         if price is not None:
             prices = attributes.units(offers.designs)[~offers.designs[:, price].isnan(), price]
         if is_priced := len(prices.unique()) > 1:
-            curve = straight_curve(prices, form.bends)
+            # A whole market's prices reach far beyond a survey's, where a straight line would be too steep.
+            curve = straight_curve(prices, form.bends, in_ratios=len(market.choices) > 0)
         columns = Columns(attributes, conditions, len(of_products), price if is_priced else None, curve)
 
         of_buying, of_price = variety.new_tensor([[tasks.offers_nothing.any()], [is_priced]])

@@ -11,6 +11,7 @@ from gap_core.model.fitted_market import FittedMarket
 from gap_core.model.fitting import fit_model
 from gap_core.model.forecast import forecast_offers
 from gap_core.search.gaps import find_gaps
+from gap_core.simulator.conjoint import simulate_survey
 from gap_core.simulator.lifelike import simulate_lifelike_market
 from gap_core.simulator.priced import simulate_priced_market
 from gap_core.storage.model import load_model, save_model
@@ -64,6 +65,15 @@ def test_a_history_is_fitted_repeatably_on_a_card_and_forecast_as_on_the_process
     np.testing.assert_allclose(on_card, on_processor, rtol=0.02)
     elasticity = fitted_on_device("cpu", market)[0].model.figures["price_elasticity"]
     assert first.model.figures["price_elasticity"] == pytest.approx(elasticity, rel=0.01)
+
+
+def test_tasks_are_fitted_repeatably_on_a_card_and_valued_as_on_the_processor():
+    market = simulate_survey(200, today=8).market
+    first, second, on_processor = (fitted_on_device(each, market)[0] for each in ("cuda", "cuda", "cpu"))
+    torch.testing.assert_close(first.model.state_dict(), second.model.state_dict(), rtol=0, atol=0)
+    gaps = find_gaps(first, SearchSettings(objective="profit")).gaps
+    shares = (each.score(gaps)["predicted_share"] for each in (first, on_processor))
+    np.testing.assert_allclose(*shares, rtol=0.05)
 
 
 def test_data_too_large_for_the_card_streams_to_as_good_a_fit(simulated, monkeypatch):
