@@ -81,7 +81,7 @@ def gaps_are_feasible(fitted: FittedMarket, gaps: Table) -> Check:
     untried = fitted.model.figures.get("untried", ())
     encoder, kept = (
         fitted.model.encoders.designs,
-        [each for each in gaps.attributes if each.name not in untried],
+        [each for each in fitted.designs.attributes if each.name not in untried],
     )
     if untried:
         encoder = DesignEncoder.fit(fitted.designs.take(np.arange(fitted.designs.rows), kept))

@@ -26,7 +26,8 @@ class LevelDistance(DesignDistance):
         for index, real in enumerate(encoder.reals):
             low, high = real.normalize(torch.tensor([real.low, real.high], dtype=torch.float64).numpy())
             scales[index] = 0 if real.attribute.name == roles.price or low == high else 1 / (high - low)
-        has_many = layout.by_attribute(scales * ~branded).count_nonzero() >= constants.FEW_ATTRIBUTES
+        others = layout.by_attribute(scales * ~branded).count_nonzero()
+        has_many = others >= (1 if self._rivals == "purchases" else constants.FEW_ATTRIBUTES)
         self._scales = scales * ~branded if has_many else scales
         self._untried = Untried.of(layout, model.designs, encoder.positions.get(roles.price or ""))
         attributes = int(layout.by_attribute(self._scales).count_nonzero())

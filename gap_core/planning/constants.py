@@ -90,8 +90,8 @@ SEGMENT_STARTS, SEGMENTED_PEOPLE, SEGMENT_TRAITS = 8, 3000, 3
 MOST_SURVEYED = 12
 # Beside each gap's closest rivals stand so many designs drawn by sales, so that every kind of buyer finds their own.
 RIVALS_OF_A_GAP, SURVEY_RIVALS = 3, 60
-# Each of those has so many versions, in which each attribute is another design's with this chance.
-SURVEY_VERSIONS, SURVEY_CHANGE = 40, 0.35
+# Each of those has so many versions, in which each attribute tries another design's value with this chance.
+SURVEY_VERSIONS, SURVEY_CHANGE = 40, 0.5
 # Of a design's own price. Any wider, and respondents would take it for another class of product.
 SURVEY_PRICES = (0.8, 0.9, 1.0, 1.1, 1.2)
 # So many different questionnaires are dealt out in turn. Each alternative in them is the best of so many, as judged

@@ -14,6 +14,7 @@ from gap_core.encoding.levels import match_levels
 from gap_core.model.fitted_market import FittedMarket
 from gap_core.planning import constants
 from gap_core.planning.survey.new_levels import NewLevels
+from gap_core.search.space import Constraints, DesignSpace
 
 
 @dataclass(frozen=True)
@@ -57,23 +58,20 @@ def _rivals(fitted: FittedMarket, gaps: Table) -> np.ndarray:
 
 
 def _varied(fitted: FittedMarket, bases: Tensor, origin: np.ndarray, rng: np.random.Generator) -> Table:
-    """Change each attribute now and then, as far as the design stays buildable, so that none only follows another."""
+    """Change each attribute now and then, so that none only follows another. The design must look no odder for it."""
     model, encoder, branded = fitted.model, fitted.model.encoders.designs, fitted.branded_columns
-    designs = bases[origin]
+    designs, feasibility, space = bases[origin], model.feasibility, DesignSpace(model, Constraints())
+    most_odd = feasibility.judge(bases).nll[origin] + constants.SLIGHTLY_ODDER
     is_price = model.layout.owner == encoder.positions.get(fitted.roles.price or "", -1)
     groups = [model.layout.owner == place for place in range(len(encoder.attributes))]
     groups = [branded, *(each for each in groups if not (each & (branded | is_price)).any())]
     for place in rng.permutation(len(groups))[: constants.MOST_SURVEYED * 2]:
         changed = torch.where(groups[place], bases[rng.integers(len(bases), size=len(designs))], designs)
         is_taken = torch.as_tensor(rng.random(len(designs)) < constants.SURVEY_CHANGE, device=designs.device)
-        is_taken &= model.feasibility.judge(changed.masked_fill(is_price, torch.nan)).feasible
+        nll, feasible = feasibility.judge(changed)
+        is_taken &= feasible & (nll <= most_odd) & feasibility.is_safe(changed, ())
         designs = torch.where(is_taken[:, None], changed, designs)
-    table = encoder.decode(designs.cpu().numpy())
-    reals = {
-        each.attribute.name: each.snap(table.columns[each.attribute.name], each.low, each.high)
-        for each in encoder.reals
-    }
-    return replace(table, columns={**table.columns, **reals})
+    return space.realize(designs)[0]
 
 
 def _repriced(fitted: FittedMarket, table: Table, rng: np.random.Generator) -> Table:
