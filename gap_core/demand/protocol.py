@@ -28,6 +28,12 @@ class PriceSlopes(NamedTuple):
     )
     spread: float  # the standard deviation of `usual`
     curve: PriceCurve | None = None  # what stands for the log price, where the model has learned a shape
+    signal: float = 0.0  # what a newcomer's constant gains with its price, beyond what `between` says
+
+    @property
+    def quality(self) -> float:
+        """What a dearer newcomer gains back, for being better in ways that the table does not show."""
+        return self.between - self.usual + self.signal
 
 
 class DemandModel(Protocol):

@@ -217,7 +217,9 @@ class Costs:
         """The part of a premium that buys quality. With no slopes to tell by, it is the usual cost of a price."""
         slopes = self.implied.model.demand.price_slopes()
         return (
-            float(self._ratio.level.exp()) if slopes is None else max(0.0, 1 - slopes.between / slopes.usual)
+            float(self._ratio.level.exp())
+            if slopes is None
+            else max(0.0, slopes.quality / max(-slopes.usual, 1e-9))
         )
 
     @cached_property

@@ -94,7 +94,7 @@ def _keeping_quality(
     if (slopes := fitted.model.demand.price_slopes()) is None:
         return variants
     # As far as the design copies an existing one, it has that one's slope already.
-    steeper = (1 - own.likeness) * (slopes.usual - slopes.between)
+    steeper = (1 - own.likeness) * -slopes.quality
     constants = variants.constants.clone()
     constants[repriced] += steeper * (variants.price_premiums[repriced] - own.price_premiums)
     return replace(variants, constants=constants)

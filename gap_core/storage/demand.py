@@ -147,6 +147,8 @@ SOLD = schema(
     counted=("counted_columns", TENSOR),
     appeal=("appeal", APPEAL),
     stated=("stated_shares", schema(StatedShares, buyers=("buyers", TENSOR), hedonic=("hedonic", TENSOR))),
+    signal=("signal", NUMBER),
+    markups=("markups", TENSOR),
     trust=("trust", NUMBER),
 )
 PART_WORTH_VALUER = schema(

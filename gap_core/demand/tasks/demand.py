@@ -16,6 +16,7 @@ from gap_core.demand.tasks.columns import Columns, EncodedOffers
 from gap_core.demand.tasks.constants import LEAST_SPREAD, WIDENING
 from gap_core.demand.tasks.effects import dense_inputs
 from gap_core.demand.tasks.people import People
+from gap_core.demand.tasks.sold import Inherited
 from gap_core.demand.tasks.valuer import PartWorthValuer
 from gap_core.demand.timeless import Timeless
 from gap_core.demand.utility import KeptValuations, Tastes, Valuations, likeness_at
@@ -77,7 +78,8 @@ class PartWorthDemand(Timeless):
             torch.full_like(self.fitted().constants, slope),
             float(self.valuer.covariance[-1, -1].sqrt()),
         )
-        return PriceSlopes(own, slope, slope, WIDENING * spread, self.columns.curve)
+        signal = min(float(self.valuer.sold.signal), -slope) if self.valuer.sold else 0.0
+        return PriceSlopes(own, slope, slope, WIDENING * spread, self.columns.curve, signal)
 
     def in_scene(self, scene: Scene) -> "tuple[PartWorthDemand, float]":
         return self, 0.0
@@ -91,16 +93,19 @@ class PartWorthDemand(Timeless):
             # Designs that differ only in price have one signature, and the nearest in price is then the original.
             originals = (apart + 1e-4 * (new.price_premiums[:, None] - fitted.price_premiums).abs()).argmin(1)
         new = self._versions_of(originals, new)
+        if self.valuer.sold and new.likeness.any():
+            new = self._versions_of(originals, self.valuer(designs, None, Inherited(originals, new.likeness)))
         return self._inheriting(new, originals, new.likeness)
 
     def value_by_attributes(self, designs: Tensor, averaged: Tensor | None = None) -> Valuations:
         return self.valuer(designs, averaged)
 
     def value_edits(self, originals: Tensor, designs: Tensor) -> Valuations:
-        new, old = self.valuer(designs), self.explained().take(originals)
+        inherited = Inherited(originals, torch.ones_like(designs[:, 0]))
+        new, old = self.valuer(designs, None, inherited), self.explained().take(originals)
         change = self.valuer.change_variance(designs, new, old, originals)
         new = self._versions_of(originals, new) if new.signature.shape[1] else new
-        edited = self._inheriting(new, originals, torch.ones_like(new.likeness))
+        edited = self._inheriting(new, *inherited)
         return replace(
             edited, spread=(self.fitted().spread[originals] ** 2 + change).sqrt().clamp(min=LEAST_SPREAD)
         )

@@ -19,7 +19,7 @@ from gap_core.demand.tasks.demand import PartWorthDemand
 from gap_core.demand.tasks.fit_people import Learned, PeopleFit
 from gap_core.demand.tasks.purchases import Purchases
 from gap_core.demand.tasks.sample import Sample
-from gap_core.demand.tasks.sold import Sold
+from gap_core.demand.tasks.sold import Existing, Sold
 from gap_core.demand.tasks.structure import PLAIN_LOGIT, Form
 from gap_core.demand.tasks.valuer import PartWorthValuer
 from gap_core.demand.utility import KeptValuations
@@ -83,9 +83,8 @@ class TaskDemandFit:
         if purchases:
             buyers = torch.column_stack([tastes, -utilities.logsumexp(1)])
             is_counted = self.layout.owner != (-1 if self._price is None else self._price)
-            sold = Sold.fit(
-                self.untried, self.designs, is_counted, existing, buyers, constants, purchases.counts
-            )
+            sales = Existing(self.designs, existing, constants, purchases.counts)
+            sold = Sold.fit(self.untried, is_counted, sales, buyers, float(self._steepness(columns).mean()))
             figures |= {"trust_in_stated_shares": float(sold.trust)}
         can_buy_nothing = not purchases and bool(self.people_fit.tasks.offers_nothing.any())
         chances = utilities.softmax(1) * (utilities.logsumexp(1, True).sigmoid() if can_buy_nothing else 1)
@@ -113,6 +112,12 @@ class TaskDemandFit:
     @property
     def _price(self) -> int | None:
         return self.encoders.designs.positions.get(self.market.roles.price or "")
+
+    def _steepness(self, columns: Columns) -> Tensor:
+        """Return how far the price's column moves for a unit of log price, at each existing design [D]."""
+        if columns.price is None:
+            return torch.ones_like(self.designs[:, 0])
+        return columns.curve.per_log_price(columns.prices(self.designs)).float()
 
     def _existing(self, columns: Columns) -> Tensor:
         """Return the existing designs' columns [D, F]. A panel's products keep their usual conditions."""
@@ -163,7 +168,7 @@ class TaskDemandFit:
     ) -> dict[str, Any]:
         if (effect := demand.price_slopes()) is None:
             return {}
-        steepness = demand.columns.curve.per_log_price(demand.columns.prices(self.designs)).float()
+        steepness = self._steepness(demand.columns)
         elasticity = float(slopes @ (chances * (1 - chances)) @ steepness / chances.sum())
         respondents = learned.people.respondents
         return {

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from gap_core.demand.novelty import Novelty
 from gap_core.demand.tasks.columns import Columns
 from gap_core.demand.tasks.constants import COPY_DISTANCE, LEAST_SPREAD, WIDENING
-from gap_core.demand.tasks.sold import Sold
+from gap_core.demand.tasks.sold import Inherited, Sold
 from gap_core.demand.utility import Valuations
 from gap_core.networks.buffers import number_buffer
 
@@ -33,7 +33,9 @@ class PartWorthValuer(nn.Module):
         self.luck = number_buffer(luck)  # the spread of what a panel's products have beyond their attributes
         self.has_copies = has_copies  # A design that was only shown is not there to be copied.
 
-    def forward(self, designs: Tensor, averaged: Tensor | None = None) -> Valuations:
+    def forward(
+        self, designs: Tensor, averaged: Tensor | None = None, inherited: Inherited | None = None
+    ) -> Valuations:
         """The `averaged` columns, given as bool [W], count as the market's average."""
         designs = designs if averaged is None else torch.where(averaged, self.average, designs)
         columns, is_missing = self.columns(designs), self.novelty.layout.by_attribute(designs).isnan()
@@ -42,7 +44,7 @@ class PartWorthValuer(nn.Module):
         signature = valued.vectors[:, : self.columns.buying]
         if sold := self.sold:
             tried = sold.tried(designs, self.columns)
-            constants, spread, luck, _ = sold(designs, tried)
+            constants, spread, luck, _ = sold(designs, tried, inherited)
             valued, signature = (
                 replace(valued, constants=constants),
                 torch.cat([signature, sold.attributes(designs) / 2], 1),
