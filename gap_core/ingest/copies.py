@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from gap_core.data.hashing import mix
 from gap_core.data.tables import Attribute, Table
-from gap_core.ingest.keys import hash_labels, mix
+from gap_core.ingest.keys import hash_labels
 
 _BLOCK = 2**15  # rows whose temporaries stay in the cache
 _JOINT_TERMS = 4096

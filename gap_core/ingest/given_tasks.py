@@ -14,12 +14,13 @@ import pyarrow as pa
 from gap_core.data.buyers import Buyers
 from gap_core.data.choices import NO_DESIGN
 from gap_core.data.designs import Designs
+from gap_core.data.hashing import mix
 from gap_core.data.market import Roles
 from gap_core.data.tables import MISSING_CODE, Attribute, Table
 from gap_core.data.tasks import NOTHING, Tasks
 from gap_core.errors import InputError
 from gap_core.ingest.conform import refuse_slipped_prices, typed_as, unfamiliar
-from gap_core.ingest.keys import Keys, hash_ids, mix
+from gap_core.ingest.keys import Keys, hash_ids
 from gap_core.ingest.kinds import Typed
 from gap_core.ingest.notes import Notes
 from gap_core.ingest.source import Source

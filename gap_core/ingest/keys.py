@@ -9,6 +9,7 @@ from hashlib import blake2b
 import numpy as np
 
 from gap_core.data.choices import NO_DESIGN
+from gap_core.data.hashing import mix
 from gap_core.ingest.column import Column
 from gap_core.io.text import BLANKS, Lookup, as_stored_number, fold
 
@@ -87,14 +88,6 @@ def same_pairs(keys: np.ndarray) -> int:
     """Return how many pairs of rows have the same key."""
     sizes = np.unique(keys, return_counts=True)[1]
     return int(sizes @ (sizes - 1)) // 2
-
-
-def mix(keys: np.ndarray) -> np.ndarray:
-    """Scatter 64-bit numbers (the finalizer of MurmurHash3)."""
-    shift = np.uint64(33)
-    for factor in (0xFF51AFD7ED558CCD, 0xC4CEB9FE1A85EC53):
-        keys = (keys ^ (keys >> shift)) * np.uint64(factor)
-    return keys ^ (keys >> shift)
 
 
 def _digest(key: str) -> int:

@@ -13,6 +13,7 @@ from gap_core.config.market_file import TABLES, Layout, MarketSpec, check_name
 from gap_core.data.buyers import Buyers
 from gap_core.data.choices import NO_DESIGN
 from gap_core.data.designs import Designs
+from gap_core.data.hashing import mix
 from gap_core.data.market import Market
 from gap_core.data.tables import Attribute, Table
 from gap_core.errors import InputError
@@ -24,7 +25,6 @@ from gap_core.ingest.copies import RowHasher, renumbered_copies
 from gap_core.ingest.designs import Catalogue
 from gap_core.ingest.history import read_history
 from gap_core.ingest.inferred_lineups import changes_over_time, infer_lineups
-from gap_core.ingest.keys import mix
 from gap_core.ingest.leaks import LeakFinder
 from gap_core.ingest.lineups import only_offered
 from gap_core.ingest.notes import Notes

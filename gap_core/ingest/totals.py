@@ -4,6 +4,7 @@ import numpy as np
 
 from gap_core.config.market_file import Layout
 from gap_core.data.buyers import Buyers
+from gap_core.data.hashing import mix
 from gap_core.data.market import Market
 from gap_core.data.tables import Attribute, Table
 from gap_core.ingest.assignment import Assignment
@@ -11,7 +12,7 @@ from gap_core.ingest.buyer_groups import buyer_groups
 from gap_core.ingest.buyers import Store
 from gap_core.ingest.copies import RowHasher
 from gap_core.ingest.history import read_history
-from gap_core.ingest.keys import joint_codes, mix
+from gap_core.ingest.keys import joint_codes
 from gap_core.ingest.kinds import Typed
 from gap_core.ingest.lineups import Lineups, only_offered
 from gap_core.ingest.notes import Notes

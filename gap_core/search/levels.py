@@ -54,14 +54,15 @@ class LevelProposals(Proposals):
             return made
         real, index = self.space.encoder.real(price), self.space.encoder.positions[price]
         prices = torch.as_tensor(real.restore(designs[:, index].cpu().numpy()), device=designs.device)
-        floor = torch.zeros_like(prices)
-        if fitted.costs:
-            floor = fitted.costs.of_new(designs, prices, Valuations.plain(designs)).cost
+        highest, floor = real.snap(self.space.bounds[index, 1:], *self.space.bounds[index])[0], 0 * prices
         if self._implied and not (self.seeks_profit and fitted.rivals != "purchases"):
             implied = self._implied.ridge(self._implied.features(designs)).exp()
-            floor = floor.maximum((1 - constants.DEEPEST_DISCOUNT) * implied)
-        highest = real.snap(self.space.bounds[index, 1:], *self.space.bounds[index])[0]
-        return made & (prices >= floor.clamp(max=highest) - 1e-4 * abs(highest))
+            floor = ((1 - constants.DEEPEST_DISCOUNT) * implied).clamp(max=highest)
+        if fitted.costs:
+            floor = floor.maximum(fitted.costs.of_new(designs, prices, Valuations.plain(designs)).cost)
+        # A user who limits the price is asking what is best within that.
+        floor = floor.clamp(max=highest) if price in self.space.constraints.names else floor
+        return made & (prices >= floor - 1e-4 * abs(highest))
 
     def comes_first(self, designs: Tensor) -> Tensor:
         """Every concept has been valued as it is, so none needs a head start."""

@@ -159,6 +159,8 @@ class Search:
             )
         if not count:
             return f"None of {len(drawn):,} concepts looked buildable."
+        if not only_copies and not self.proposals.has_maker(drawn[feasible]).any():
+            return f"Of {len(drawn):,} concepts, {count:,} looked buildable, but no firm would make one at its price."
         outcome = (
             "each is a near-copy of an existing design" if only_copies else "none was both new and wanted"
         )

@@ -7,6 +7,7 @@ import numpy as np
 from gap_core.data.buyers import Buyers
 from gap_core.data.choices import NO_DESIGN
 from gap_core.data.designs import Designs
+from gap_core.data.hashing import mix
 from gap_core.data.market import Market, Roles
 from gap_core.data.rivals import market_of_tasks
 from gap_core.data.tables import BOOLEAN_LEVELS, Attribute, Table
@@ -85,7 +86,7 @@ def simulate_survey(
         Buyers.of(
             Table(BUYER_ATTRIBUTES, buyers, people),
             np.ones(people, np.float32),
-            np.arange(people, dtype=np.uint64),
+            mix(np.arange(1, people + 1, dtype=np.uint64)),  # as ids from 0 are read from a file
         ),
         [str(number) for number in range(people)],
         np.arange(people, dtype=np.int32).repeat(tasks),

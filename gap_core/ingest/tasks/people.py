@@ -7,10 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from gap_core.data.buyers import Buyers
+from gap_core.data.hashing import mix
 from gap_core.data.tables import Table
 from gap_core.errors import InputError
 from gap_core.ingest.buyers import BuyerColumns, Store, read_weights
-from gap_core.ingest.keys import Keys, hash_ids, mix
+from gap_core.ingest.keys import Keys, hash_ids
 from gap_core.ingest.kinds import Typed
 from gap_core.ingest.notes import Notes
 from gap_core.ingest.personal import is_personal

@@ -13,7 +13,7 @@ from gap_core.errors import InputError
 from gap_core.ingest.segments import find_attribute, parse_value
 from gap_core.io.text import TRUTHS, clean, fold, spell
 
-_SLIP = 0.8  # a name as like a known one as this is more likely misspelt than new
+_SLIP = 0.75  # a name as like a known one as this is more likely misspelt than new
 _TODAY = "none"
 
 

@@ -5,12 +5,13 @@ import polars as pl
 import pytest
 
 from gap_core import ModelSettings, make_split, simulate_market
+from gap_core.data.hashing import mix
 from gap_core.data.splits import Side
 from gap_core.data.tables import Attribute
 from gap_core.evaluation.verdict import needed_gain
 from gap_core.ingest.conform import to_frame
 from gap_core.ingest.copies import RowHasher
-from gap_core.ingest.keys import hash_labels, mix
+from gap_core.ingest.keys import hash_labels
 from tests.markets import fit, hurried
 from tests.samples import as_text, contents, ingested, market_of, noted, sample_tables
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from gap_core import SearchSettings, run_study
+from gap_core import SearchSettings, run_study, simulate_survey
 from gap_core.ingest.conform import to_frame
 from gap_core.networks import repeatability
 from tests.markets import QUICK, hurried, with_periods
@@ -64,6 +64,17 @@ def test_every_sum_of_a_study_and_its_questions_has_a_fixed_order(
     assert kernels.faults == set()
     assert {"scatter_add", "index_put"} <= kernels.guarded
     assert not torch.are_deterministic_algorithms_enabled()
+
+
+def test_every_sum_of_a_study_of_tasks_has_a_fixed_order(as_on_a_card):
+    with Kernels() as kernels:
+        study = run_study(
+            simulate_survey(40, 6, today=5).market, "random-0", search=SearchSettings(samples=200, gaps=2)
+        ).study
+        study.part_worths()
+        study.survey(respondents=2, tasks=2)
+    assert kernels.faults == set()
+    assert "index_add" in kernels.guarded
 
 
 def test_a_cards_dense_regressions_predict_what_the_sparse_ones_do(results_all, request):
