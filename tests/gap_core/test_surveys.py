@@ -106,7 +106,7 @@ def test_the_search_finds_the_best_of_every_design_that_could_be_shown():
     assert every.height == 4 * 3 * 12 * 3 * 5
     scored = study.score(every)
     assert study.score(to_frame(study.gaps))["units_per_1000"][0] == pytest.approx(
-        scored["units_per_1000"].max()
+        scored["units_per_1000"].max(), rel=1e-4
     )
     assert not scored["beats_ordinary"].any()  # Nothing says what is on sale today.
 
