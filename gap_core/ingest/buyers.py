@@ -137,11 +137,6 @@ class BuyerColumns:
         for leak in (each for each in attributes if each.name in notes.leaks):
             hasher.add(leak, store[leak.name], undo=True)
         kept = tuple(each for each in attributes if each.name not in notes.leaks)
-        if not kept:
-            raise InputError(
-                f"No column of {self.purchases.label} describes the buyers. Add some, such as age or income. "
-                f"{' '.join(notes.sentences())}".strip()
-            )
         if isinstance(store, dict):
             store = {each.name: store[each.name] for each in kept}
         return Table(kept, store, self.purchases.rows)

@@ -118,7 +118,14 @@ def build_market(name: str, layout: Layout, sources: Sources, store: Store, note
     roles = assign_roles(own, purchases, sources.designs or purchases)
     build = totals_market if roles.quantity else _purchases_market
     market = build(name, own, roles, purchases, sources.designs, store, notes)
-    return with_survey(market, layout, sources, notes) if sources.choices else market
+    if sources.choices:
+        return with_survey(market, layout, sources, notes)
+    if not (market.buyers.attributes or roles.quantity):
+        raise InputError(
+            f"No column of {purchases.label} describes the buyers. Add some, such as age or income. "
+            f"{' '.join(notes.sentences())}".strip()
+        )
+    return market
 
 
 def _purchases_market(
@@ -248,6 +255,8 @@ def _keys(
 ) -> np.ndarray:
     """Return each row's buyer. Rows and files that repeat others are noted."""
     keys, anonymous = buyers.keys, buyers.anonymous
+    if not table.attributes:  # With nothing to tell buyers apart by, alike rows are no sign of a copy.
+        return np.where(anonymous, mix(np.arange(len(choice), dtype=np.uint64)), keys)
     hashes, copies = mix(mix(keys + choice.astype(np.uint64)) + period.view(np.uint64)), 0
     if anonymous.any():
         hashes[anonymous], keys[anonymous], copies = hasher.keys(design, choice)

@@ -113,6 +113,19 @@ def test_the_survey_gives_the_price_effect(before, after):
     assert after.metrics["training"]["price_elasticity"] == pytest.approx(-1.5, abs=0.6)
 
 
+def test_purchases_need_no_attributes_beside_a_survey(simulated):
+    market, rng = simulated.lifelike.market, np.random.default_rng(0)
+    designs = to_frame(market.designs).select(
+        "brand", "power_hp", "price", model=pl.Series(market.designs.ids)
+    )
+    answers = surveys.survey(40).with_columns(
+        brand=rng.choice(designs["brand"], 720), price=rng.choice(designs["price"], 720)
+    )
+    bought = designs[market.choices.design].select("model")
+    joint = surveys.read(answers, purchases=bought, designs=designs, design_id="model")
+    assert not joint.describes_buyers and joint.buyers.people() == 8000
+
+
 def test_a_stored_joint_study_gives_the_same_answers(after, tmp_path):
     after.write(tmp_path)
     designs = to_frame(after.study.gaps)

@@ -133,6 +133,12 @@ def test_willingness_to_pay_is_the_ratio_of_part_worths_where_everyone_is_alike(
     assert worths["worth_low"].item() < worths["worth"].item() < worths["worth_high"].item()
 
 
+def test_people_who_are_alike_are_found_to_be():
+    table = picked(surveys.survey(200, 10), 1.2 * pl.col("zoom") - 0.02 * pl.col("price"))
+    attributes = run_study(surveys.read(table), search=FEW_SAMPLES).metrics["tastes"]["attributes"]
+    assert max(level["spread"] for each in attributes for level in each["levels"]) < 0.4
+
+
 def test_a_level_that_only_goes_with_others_is_never_proposed_alone():
     """A rate of zero stands for one of two plans. It looks the best of rates, and no pair of levels rules it out."""
     table = surveys.survey(150, 8).with_columns(

@@ -37,8 +37,11 @@ MEAN_SPREAD = 6.0
 # The same for a bend that all share, and for the weight of a habit.
 SHARED_SPREAD, PRICE_BEND_SPREAD = 0.7, 0.3
 # The covariance of tastes is drawn, as if by so many more people, to one with no correlations. In logs, its variances
-# lie this part of the way from a usual one to the fitted ones, so that a taste which nobody has can fade.
+# lie the last part of the way from a usual one to the fitted ones. The usual one is the second, or the fitted ones'
+# mean if that is less, so that people who are much alike can be found so.
 PRIOR_PEOPLE, PRIOR_VARIANCE, OWN_VARIANCE = 20, 1.5, 0.6
+# The usual variance falls by this power of how far the answers bear it out, but not below the second.
+FOLLOWING, LEAST_VARIANCE = 3, 0.01
 # In tastes' standard deviations: what a buyer's attribute is first expected to move. Each attribute then finds its own
 # size, drawn to the others' as if by so many more tastes.
 EFFECT_SPREAD, POOLED_TASTES = 0.15, 0.5

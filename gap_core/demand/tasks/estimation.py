@@ -158,11 +158,14 @@ class Estimation:
         self.deviations += (variances @ moved[:, :, None])[:, :, 0]
 
         own = (self.deviations - self.effects.expected()).double()
-        prior = (
-            constants.PRIOR_VARIANCE
-            * (self.covariance.diagonal() / constants.PRIOR_VARIANCE).pow(constants.OWN_VARIANCE).diag()
+        found, fitted = whitening @ (own.T * weight) @ own @ whitening.T, self.covariance.diagonal()
+        # Where people differ less than the prior has it, all its variances follow the evidence down together.
+        borne_out = (found.trace() / (weight.sum() * shown.trace())).clamp(0.5, 1)
+        usual = (fitted.mean() * borne_out**constants.FOLLOWING).clamp(
+            constants.LEAST_VARIANCE, constants.PRIOR_VARIANCE
         )
-        found = whitening @ ((own.T * weight) @ own + priors.people * prior) @ whitening.T
+        prior = usual * (fitted / usual).pow(constants.OWN_VARIANCE).diag()
+        found = found + priors.people * whitening @ prior @ whitening.T
         expected = weight.sum() * shown + priors.people * identity
         if not priors.correlated:
             found, expected = found * identity, expected * identity
