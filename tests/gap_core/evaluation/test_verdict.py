@@ -34,7 +34,7 @@ def judged(gaps=None, splits=None, rules=None, substitution=None, brand="make"):
         {
             "gaps": [gap(1, True)] if gaps is None else gaps,
             "search": {"why_none": None},
-            "data": {"brand": brand, "knows_buyers": True, "history": None, "quantity": None},
+            "data": {"brand": brand, "knows_buyers": True, "history": None, "quantity": None, "tasks": None},
             "checks": {},
             "training": {"gain": 0.2, "gain_error": 0.01, "substitution": substitution},
             "backtest": None,
