@@ -81,12 +81,14 @@ def outcome(seed: int) -> Outcome:
     )
 
 
-def new_trait(seeds: Iterable[int] = range(10)) -> None:
+def new_trait(seeds: Iterable[int] = range(30)) -> None:
     outcomes = side_by_side(outcome, seeds)
     rows = [
         [seed, each.is_found, *(f"{x:.2f}" if isinstance(x, float) else x for x in each)]
         for seed, each in outcomes.items()
     ]
     print_table("Simulated markets whose gap needs a new trait", ["seed", "is_found", *Outcome._fields], rows)
-    both = sum(each.is_found and 1 / 1.5 <= each.factor <= 1.5 for each in outcomes.values())
-    print(f"Found, with its share within a factor of 1.5: {both} of {len(outcomes)}.\n")
+    both = [each.is_found and 1 / 1.5 <= each.factor <= 1.5 for each in outcomes.values()]
+    print(
+        f"Found, with its share within a factor of 1.5: {sum(both[:10])} of the first ten, {sum(both)} in all.\n"
+    )
