@@ -11,9 +11,8 @@ from gap_core.demand.history.scene import Scene
 from gap_core.demand.mixture import Mixture
 from gap_core.demand.protocol import PriceSlopes
 from gap_core.demand.timeless import Timeless
-from gap_core.demand.utility import KeptValuations, Tastes, Valuations, likeness_at
+from gap_core.demand.utility import KeptValuations, Tastes, Valuations
 from gap_core.demand.valuer import DesignValuer
-from gap_core.encoding.geometry import squared_distances
 from gap_core.networks.buffers import number_buffer
 
 
@@ -83,18 +82,15 @@ class DefaultDemand(Timeless):
 
     def value(self, designs: Tensor) -> Valuations:
         new, fitted = self.valuer(designs), self.fitted()
-        with torch.no_grad():
-            apart = squared_distances(new.signature.double(), fitted.signature.double())
-            # Designs that differ only in price have one signature, and the nearest in price is then the original.
-            originals = (apart + 1e-4 * (new.price_premiums[:, None] - fitted.price_premiums).abs()).argmin(1)
-        new = self._versions_of(originals, new)
+        originals = new.nearest_among(fitted)
+        new = new.as_versions(self.fitted(), originals)
         return self._inheriting(new, new.likeness)
 
     def value_by_attributes(self, designs: Tensor, averaged: Tensor | None = None) -> Valuations:
         return self.valuer(designs, averaged)
 
     def value_edits(self, originals: Tensor, designs: Tensor) -> Valuations:
-        new, valuer = self._versions_of(originals, self.valuer(designs)), self.valuer
+        new, valuer = self.valuer(designs).as_versions(self.fitted(), originals), self.valuer
         attributes = valuer.price(designs).attributes
         variance = valuer.appeal.change_spread(attributes, new.vectors, originals) ** 2
         edited = self._inheriting(new, torch.ones_like(new.likeness))
@@ -105,10 +101,6 @@ class DefaultDemand(Timeless):
         if valuer.novelty:
             variance += valuer.novelty(designs)
         return replace(edited, spread=(edited.spread**2 + variance).sqrt())
-
-    def _versions_of(self, originals: Tensor, new: Valuations) -> Valuations:
-        apart = (new.signature - self.fitted().signature[originals]).square().sum(1)
-        return replace(new, original=originals, likeness=likeness_at(apart))
 
     def _inheriting(self, new: Valuations, part: Tensor) -> Valuations:
         """Give new designs this part [n] of what attributes leave unexplained in their originals."""

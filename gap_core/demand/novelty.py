@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from gap_core.demand.constants import DECISIVE_IMPORTANCE, NEW_TRAITS
 from gap_core.demand.hidden.tastes import HiddenTastes
 from gap_core.demand.training_data import TrainingData
+from gap_core.encoding.geometry import span
 from gap_core.encoding.layout import DesignLayout
 
 
@@ -26,7 +27,7 @@ class Novelty(nn.Module):
     @classmethod
     def of(cls, data: TrainingData, attributes: Tensor, appeal: Tensor, hidden: HiddenTastes | None) -> Self:
         layout, designs = data.layout, data.designs
-        low, high = designs.nan_to_num(torch.inf).amin(0), designs.nan_to_num(-torch.inf).amax(0)
+        low, high = span(designs)
         # Only a category with several levels has shown whether buyers mind it. Anything else is presumed to matter.
         matters = (layout.by_attribute(torch.ones_like(low)) == 1).float()
         if hidden:

@@ -6,7 +6,7 @@ so a population's utilities for a set of designs are one matrix product, and a l
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Self
 
@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from gap_core.demand.constants import LEAST_LIKENESS
+from gap_core.encoding.geometry import squared_distances
 
 NO_ORIGINAL = -1
 
@@ -74,6 +75,17 @@ class Valuations:
 
     def join(self, other: Self) -> Self:
         return type(self)(*map(torch.cat, zip(self.tensors(), other.tensors(), strict=True)))
+
+    @torch.no_grad()
+    def nearest_among(self, existing: Self) -> Tensor:
+        """Return the existing design [n] that each is most like. Of those with one signature, the nearest in price."""
+        apart = squared_distances(self.signature.double(), existing.signature.double())
+        return (apart + 1e-4 * (self.price_premiums[:, None] - existing.price_premiums).abs()).argmin(1)
+
+    def as_versions(self, existing: Self, originals: Tensor) -> Self:
+        """Tie each design to the existing one at `originals` [n], by how alike the two are."""
+        apart = (self.signature - existing.signature[originals]).square().sum(1)
+        return replace(self, original=originals, likeness=likeness_at(apart))
 
     @cached_property
     def factor(self) -> Tensor:

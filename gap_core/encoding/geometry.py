@@ -44,3 +44,8 @@ def k_means(points: Tensor, count: int) -> Tensor:
     # Identical designs leave some clusters empty. Each of those shares the first design.
     member[0] += counts[:, 0] == 0
     return member / member.sum(1, keepdim=True)
+
+
+def span(values: Tensor) -> Tensor:
+    """Return each column's least and greatest known value [2, columns]."""
+    return torch.stack([values.nan_to_num(torch.inf).amin(0), values.nan_to_num(-torch.inf).amax(0)])

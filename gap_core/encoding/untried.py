@@ -5,6 +5,7 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
+from gap_core.encoding.geometry import span
 from gap_core.encoding.layout import DesignLayout
 
 _ROUNDING = 1e-3
@@ -24,7 +25,7 @@ class Untried(nn.Module):
     @classmethod
     def of(cls, layout: DesignLayout, designs: Tensor, price: int | None) -> Self:
         """A new price is no new trait."""
-        low, high = designs.nan_to_num(torch.inf).amin(0), designs.nan_to_num(-torch.inf).amax(0)
+        low, high = span(designs)
         is_free = (low > high) | (layout.owner == (-1 if price is None else price))
         bound = torch.finfo(low.dtype).max
         return cls(layout, low.masked_fill(is_free, -bound), high.masked_fill(is_free, bound))

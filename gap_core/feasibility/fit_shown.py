@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from gap_core.encoding.designs import DesignEncoder
+from gap_core.encoding.geometry import span
 from gap_core.encoding.layout import DesignLayout
 from gap_core.feasibility import constants
 from gap_core.feasibility.shown import Levels, Prohibitions, ShownLevels
@@ -92,7 +93,7 @@ def _bounds(layout: DesignLayout, distinct: Tensor, complete: Tensor) -> tuple[T
     """Bound each real, and also what is left of it where the other attributes explain most of it."""
     owner, identity = list(range(layout.reals)), torch.eye(layout.width).to(distinct)
     reals, sums = distinct[:, : layout.reals], list(identity[: layout.reals])
-    ends = list(torch.stack([reals.nan_to_num(torch.inf).amin(0), reals.nan_to_num(-torch.inf).amax(0)]).T)
+    ends = list(span(reals).T)
     for index in range(layout.reals if len(complete) > 2 * layout.width else 0):
         centred = (complete - complete.mean(0)).double()
         others = centred * (1 - identity[index])

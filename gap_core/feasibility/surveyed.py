@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from gap_core.encoding.designs import DesignEncoder
+from gap_core.encoding.geometry import span
 from gap_core.encoding.layout import DesignLayout
 from gap_core.encoding.untried import Untried
 from gap_core.feasibility.constants import FROM_EXISTING, WITH_NEW_TRAITS
@@ -26,12 +27,12 @@ class SurveyedRelations(nn.Module):
         untried: Untried,
         prohibitions: Prohibitions,
         examples: Tensor,
-        span: Tensor,
+        ends: Tensor,
     ) -> None:
         super().__init__()
         self.relations, self.untried, self.prohibitions = relations, untried, prohibitions
         self.examples = nn.Buffer(examples)  # [n, W]: some offers that had a new trait
-        self.span = nn.Buffer(span)  # [2, W]: the least and the greatest of the designs and the offers
+        self.ends = nn.Buffer(ends)  # [2, W]: the least and the greatest of the designs and the offers
 
     @classmethod
     def of(
@@ -44,13 +45,12 @@ class SurveyedRelations(nn.Module):
     ) -> Self:
         distinct, both = distinct_rows(offers), torch.cat([offers, designs])
         examples = filled_examples(untried.layout, distinct[untried(distinct).any(1)])
-        span = torch.stack([both.nan_to_num(torch.inf).amin(0), both.nan_to_num(-torch.inf).amax(0)])
         return cls(
             relations,
             untried,
             fit_prohibitions(levels_in(encoder, untried.layout), offers, designs),
             examples,
-            span,
+            span(both),
         )
 
     @property
@@ -96,7 +96,7 @@ class SurveyedRelations(nn.Module):
 
     def _tried(self, designs: Tensor) -> Tensor:
         """A number beyond even the survey's range is left as it is, for the relations to judge."""
-        is_beyond = (designs < self.span[0] - 1e-3) | (designs > self.span[1] + 1e-3)
+        is_beyond = (designs < self.ends[0] - 1e-3) | (designs > self.ends[1] + 1e-3)
         return torch.where(is_beyond, designs, self.untried.left_out(designs))
 
     def _prohibited(self, designs: Tensor) -> Tensor:

@@ -68,7 +68,7 @@ SURVEYED_RELATIONS = schema(
     untried=("untried", UNTRIED),
     prohibitions=("prohibitions", PROHIBITIONS),
     examples=("examples", TENSOR),
-    span=("span", TENSOR),
+    ends=("span", TENSOR),
 )
 FEASIBILITY = one_of(
     default=(RelationsTest, RELATIONS_TEST),

@@ -19,9 +19,8 @@ from gap_core.demand.tasks.people import People
 from gap_core.demand.tasks.sold import Inherited
 from gap_core.demand.tasks.valuer import PartWorthValuer
 from gap_core.demand.timeless import Timeless
-from gap_core.demand.utility import KeptValuations, Tastes, Valuations, likeness_at
+from gap_core.demand.utility import KeptValuations, Tastes, Valuations
 from gap_core.encoding import Encoders
-from gap_core.encoding.geometry import squared_distances
 from gap_core.networks.buffers import number_buffer
 
 
@@ -88,13 +87,12 @@ class PartWorthDemand(Timeless):
         new, fitted = self.valuer(designs), self.fitted()
         if not new.signature.shape[1]:
             return new
-        with torch.no_grad():
-            apart = squared_distances(new.signature.double(), fitted.signature.double())
-            # Designs that differ only in price have one signature, and the nearest in price is then the original.
-            originals = (apart + 1e-4 * (new.price_premiums[:, None] - fitted.price_premiums).abs()).argmin(1)
-        new = self._versions_of(originals, new)
+        originals = new.nearest_among(fitted)
+        new = new.as_versions(self.fitted(), originals)
         if self.valuer.sold and new.likeness.any():
-            new = self._versions_of(originals, self.valuer(designs, None, Inherited(originals, new.likeness)))
+            new = self.valuer(designs, None, Inherited(originals, new.likeness)).as_versions(
+                self.fitted(), originals
+            )
         return self._inheriting(new, originals, new.likeness)
 
     def value_by_attributes(self, designs: Tensor, averaged: Tensor | None = None) -> Valuations:
@@ -104,15 +102,11 @@ class PartWorthDemand(Timeless):
         inherited = Inherited(originals, torch.ones_like(designs[:, 0]))
         new, old = self.valuer(designs, None, inherited), self.explained().take(originals)
         change = self.valuer.change_variance(designs, new, old, originals)
-        new = self._versions_of(originals, new) if new.signature.shape[1] else new
+        new = new.as_versions(self.fitted(), originals) if new.signature.shape[1] else new
         edited = self._inheriting(new, *inherited)
         return replace(
             edited, spread=(self.fitted().spread[originals] ** 2 + change).sqrt().clamp(min=LEAST_SPREAD)
         )
-
-    def _versions_of(self, originals: Tensor, new: Valuations) -> Valuations:
-        apart = (new.signature - self.fitted().signature[originals]).square().sum(1)
-        return replace(new, original=originals, likeness=likeness_at(apart))
 
     def _inheriting(self, new: Valuations, originals: Tensor, part: Tensor) -> Valuations:
         """Give new designs this part [n] of what attributes leave unexplained in their originals."""

@@ -25,6 +25,7 @@ from gap_core.demand.tasks.valuer import PartWorthValuer
 from gap_core.demand.utility import KeptValuations
 from gap_core.encoding import Encoders
 from gap_core.encoding.buyers import BuyerEncoder
+from gap_core.encoding.geometry import span
 from gap_core.encoding.layout import DesignLayout
 from gap_core.encoding.untried import Untried
 
@@ -148,9 +149,8 @@ class TaskDemandFit:
         if columns.price is not None:
             variances[columns.price] = weights[-1]
         known = torch.cat([shown, self.designs]) if sold else shown
-        novelty = Novelty(
-            self.layout, known.nan_to_num(torch.inf).amin(0), known.nan_to_num(-torch.inf).amax(0), variances
-        )
+        low, high = span(known)
+        novelty = Novelty(self.layout, low, high, variances)
         of_products = slice(columns.width - 1 - columns.products, columns.width - 1)
         luck = (
             (tastes.mean(0).square() + learned.mean_covariance.diagonal())[of_products]
