@@ -166,6 +166,9 @@ class Source:
         source.keep_rows(kept)
         return source, (np.cumsum(kept) - 1)[rows]
 
+    def in_every_file(self, name: str) -> bool:
+        return all(fold(name) in positions for positions in self._positions)
+
     def locate(self, row: int) -> str:
         return self._locate(self._kept, row)
 

@@ -46,9 +46,9 @@ def survey_text(survey: Survey, file_name: str) -> str:
         *survey.notes,
     ]
     if not survey.keys:
-        return "\n".join(
-            [*lines, "Put 1 in the last column for each pick. Then name the file under `choices`."]
-        )
+        how = "Put 1 in the last column for each pick. Then name the file under `choices`."
+        beside = "Beside earlier files, give those any new attribute, and `ignore` other columns that only some have."
+        return "\n".join([*lines, how, beside])
     keys = (
         f"  {key} = {json.dumps(value, ensure_ascii=False)}"
         for key, value in ({"choices": file_name} | survey.keys).items()

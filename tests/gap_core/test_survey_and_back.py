@@ -6,7 +6,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from benchmarks.new_trait import with_survey
-from gap_core import InputError, SearchSettings, Study, run_study
+from gap_core import InputError, SearchSettings, Study, ingest, read_market_file, run_study
 from gap_core.ingest.conform import to_frame
 from gap_core.simulator.new_trait import simulate_new_trait_market
 from tests import surveys
@@ -69,12 +69,12 @@ def test_a_follow_up_survey_joins_the_studys_own_tasks(tmp_path):
     first = surveys.with_none_rows(surveys.survey(30, 6))
     study = run_study(surveys.read(first, none={"brand": "none"}), search=FEW_SAMPLES).study
     second = study.survey(respondents=10, tasks=4, alternatives=2).tasks
-    first.write_csv(tmp_path / "a.csv")
+    first.drop("alternative").write_csv(tmp_path / "a.csv")
     second.with_columns(chosen=(pl.col("alternative") == 1).cast(int)).write_csv(tmp_path / "b.csv")
-    both = pl.concat(
-        [pl.read_csv(tmp_path / name, infer_schema=False) for name in ("a.csv", "b.csv")], how="diagonal"
-    )
-    tasks = surveys.read(both, none={"brand": "none"}).tasks
+    keys = surveys.KEYS | {"name": "both", "choices": "*.csv", "ignore": "alternative"}
+    lines = [*(f'{key} = "{value}"' for key, value in keys.items()), 'none = { brand = "none" }']
+    (tmp_path / "market.toml").write_text("\n".join(lines))
+    tasks = ingest(read_market_file(tmp_path / "market.toml"), tmp_path / "typed").tasks
     assert (tasks.buyers.rows, len(tasks), tasks.offers_nothing.all()) == (40, 220, True)
     assert tasks.shown.attribute("zoom").kind == "binary"
 

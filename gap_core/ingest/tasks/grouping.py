@@ -68,7 +68,8 @@ def group_rows(
     cure = "Check that `buyer_id` and `task_id` together tell the tasks apart."
     where = f"{source.locate(int(firsts[sizes.argmax()]))}: this task"
     require_at_most(int(sizes.max()), MAX_ALTERNATIVES, "alternatives", where, cure)
-    others = [name for name in source.names if name not in (*buyer_id, *task_id, source.find(chosen))]
+    taken = (*buyer_id, *task_id, source.find(chosen))
+    others = [name for name in source.names if name not in taken and source.in_every_file(name)]
     return Grouping(task, np.cumsum(is_new) - 1, is_none, *_positions(source, others, task, is_none))
 
 
