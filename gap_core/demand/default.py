@@ -83,7 +83,7 @@ class DefaultDemand(Timeless):
     def value(self, designs: Tensor) -> Valuations:
         new, fitted = self.valuer(designs), self.fitted()
         originals = new.nearest_among(fitted)
-        new = new.as_versions(self.fitted(), originals)
+        new = new.as_versions(fitted, originals)
         return self._inheriting(new, new.likeness)
 
     def value_by_attributes(self, designs: Tensor, averaged: Tensor | None = None) -> Valuations:

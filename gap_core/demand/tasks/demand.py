@@ -88,11 +88,10 @@ class PartWorthDemand(Timeless):
         if not new.signature.shape[1]:
             return new
         originals = new.nearest_among(fitted)
-        new = new.as_versions(self.fitted(), originals)
+        new = new.as_versions(fitted, originals)
         if self.valuer.sold and new.likeness.any():
-            new = self.valuer(designs, None, Inherited(originals, new.likeness)).as_versions(
-                self.fitted(), originals
-            )
+            inherited = Inherited(originals, new.likeness)
+            new = self.valuer(designs, None, inherited).as_versions(fitted, originals)
         return self._inheriting(new, originals, new.likeness)
 
     def value_by_attributes(self, designs: Tensor, averaged: Tensor | None = None) -> Valuations:
